@@ -1,0 +1,190 @@
+package event
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// event finishes the fields: it says what this witness claims of the call's
+// end, and reduces output and prose to their sizes unless they are captured.
+func (f *fields) event() Event {
+	switch f.Kind {
+	case PostToolUse, LoggerCall:
+		f.Outcome = OK
+		f.outputFacts()
+	case PostToolUseFailure:
+		f.Outcome, f.ExitCode = Failed, ExitCode(f.Error)
+		if f.stopped {
+			f.Outcome = Interrupted
+		}
+	case PermissionDenied:
+		f.Outcome, f.Error = Denied, f.reason
+	case PostToolBatch:
+		f.batchOutcome()
+	case Interrupt:
+		if f.Outcome = Interrupted; f.reason == "permission_denied" {
+			f.Outcome = Denied
+		}
+	case UserPromptSubmit:
+		f.taskNotice()
+	}
+	f.bulk(f.prose, f.Capture.Prompts)
+	f.bulk(f.output, f.Capture.Output && f.Kind != PostToolBatch) // a batch repeats the output
+	f.closeDetail()
+	return f.Event
+}
+
+func (f *fields) bulk(value []byte, capture bool) {
+	if len(value) == 0 {
+		return
+	}
+	f.TextBytes = Size(len(value))
+	switch {
+	case !capture:
+	case value[0] == '"':
+		text, _ := unquote(value[:min(len(value), f.MaxInput+Margin)])
+		f.Text = string(text)
+	default:
+		text, _ := Shorten(value, f.MaxInput+Margin, f.MaxDepth)
+		f.Text = string(text)
+	}
+}
+
+// outputFacts keeps the small facts of a command's or an agent's result.
+func (f *fields) outputFacts() {
+	if f.Tool != "Bash" && f.Tool != "PowerShell" && f.Tool != "Agent" && f.Tool != "Task" {
+		return
+	}
+	s := scanner{src: f.output}
+	s.members(func(name []byte) {
+		value := s.value()
+		if len(value) == 0 || len(value) > MaxName {
+			return
+		}
+		switch string(name) {
+		case `"interrupted"`:
+			if string(value) == "true" {
+				f.Outcome = Interrupted
+			}
+		case `"backgroundTaskId"`:
+			f.Background = true
+			f.keep([]byte(`"background_task"`), value)
+		case `"timedOutAfterMs"`:
+			f.keep([]byte(`"timed_out_after_ms"`), value)
+		case `"agentId"`:
+			f.keep([]byte(`"spawned_agent"`), value)
+		case `"isAsync"`:
+			f.Background = string(value) == "true"
+		}
+	})
+}
+
+// batchOutcome reads a PostToolBatch result, which has no error flag. Its text
+// is kept only when it is a refusal, since otherwise it is the tool's output.
+func (f *fields) batchOutcome() {
+	if len(f.output) == 0 {
+		return
+	}
+	if f.output[0] == '[' { // content blocks come only from a tool that ran
+		f.Outcome = OK
+	}
+	if f.output[0] != '"' {
+		return
+	}
+	start, _ := unquote(f.output[:min(len(f.output), refusalWindow)])
+	if f.ExitCode = ExitCode(string(start)); f.ExitCode != 0 {
+		f.Outcome = Failed
+	} else if f.Outcome = Refusal(string(start)); f.Outcome != "" {
+		f.Error = errorText(f.output)
+	}
+}
+
+// taskNotice reads the prompt by which the client reports a background command's end.
+func (f *fields) taskNotice() {
+	if !bytes.HasPrefix(f.prose, []byte(`"<task-notification>`)) {
+		return
+	}
+	notice := errorText(f.prose)
+	element := func(name string) string {
+		_, rest, _ := strings.Cut(notice, "<"+name+">")
+		text, _, _ := strings.Cut(rest, "</"+name+">")
+		return text
+	}
+	f.ToolUseID, f.Background = element("tool-use-id"), true
+	f.keep([]byte(`"task_status"`), quote(Head(element("status"), MaxName)))
+	summary := element("summary")
+	if n := strings.LastIndex(summary, "exit code "); n >= 0 {
+		f.ExitCode = leadingNumber(summary[n+len("exit code "):])
+	}
+}
+
+func quote(s string) []byte {
+	b, _ := jsontext.AppendQuote(nil, s) // s is valid UTF-8
+	return b
+}
+
+// ExitCode returns the code at the start of a failure's text, or 0.
+func ExitCode(text string) int32 {
+	if rest, ok := strings.CutPrefix(text, "Exit code "); ok {
+		return leadingNumber(rest)
+	}
+	return 0
+}
+
+func leadingNumber(s string) int32 {
+	n, _ := strconv.ParseInt(s[:len(s)-len(strings.TrimLeft(s, "-0123456789"))], 10, 32)
+	return int32(n)
+}
+
+const refusalWindow = 400
+
+// How the client's messages for a call that did not run begin.
+var refusals = []struct{ prefix, contains, outcome string }{
+	{"<tool_use_error>", "InputValidationError", Invalid},
+	{"<tool_use_error>Cancelled", "", Interrupted},
+	{"<tool_use_error>Sibling tool call", "", Interrupted},
+	{"<tool_use_error>Blocked", "", Denied},
+	{"<tool_use_error>", "denied by", Denied},
+	{"<tool_use_error>", "deny rule", Denied},
+	{"<tool_use_error>", "has been denied", Denied},
+	{"<tool_use_error>", "", Invalid},
+	{"[Request interrupted", "", Interrupted},
+	{"Permission to ", "", Denied},
+	{"Permission for this ", "", Denied},
+	{"Claude requested permissions", "", Denied},
+	{"PreToolUse:", "hook", Denied},
+	{"Hook PreToolUse:", "", Denied},
+	{"Permission denied by ", "hook", Denied},
+	{"The user doesn't want to ", "", Denied},
+	{"Auto mode ", "", Denied},
+	{"This Bash command contains multiple operations", "", Denied},
+	{"This command ", "approval", Denied},
+	{"", "was blocked. For security, Claude Code", Denied},
+	{"tooltrail guard:", "", Denied},
+}
+
+// Refusal returns Denied, Invalid or Interrupted if a result's text is the
+// client's word that the call did not run, and otherwise "".
+func Refusal(text string) string {
+	line, _, _ := strings.Cut(Head(text, refusalWindow), "\n")
+	for _, r := range refusals {
+		if strings.HasPrefix(line, r.prefix) && strings.Contains(line, r.contains) {
+			return r.outcome
+		}
+	}
+	return ""
+}
+
+// Ends reports whether the event alone says how one call ended.
+func (e *Event) Ends() bool {
+	switch e.Kind {
+	case PostToolUse, PostToolUseFailure, PermissionDenied, LoggerCall:
+		return true
+	case PostToolBatch, PreToolUse:
+		return e.Error != ""
+	}
+	return false
+}

@@ -1,0 +1,171 @@
+package event
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A scanner splits JSON without decoding it. Unlike a strict decoder it gets
+// past what we do not keep at memory speed, whatever its depth, and still gives
+// the fields before a cut or a flaw.
+type scanner struct {
+	src    []byte
+	pos    int
+	broken bool // the input is not valid JSON
+}
+
+// peek returns the next byte that is not white space, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.pos < len(s.src); s.pos++ {
+		if c := s.src[s.pos]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) eat(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.pos++
+	return true
+}
+
+// quoted returns the string at pos with its quotes, or the rest if it never ends.
+func (s *scanner) quoted() []byte {
+	start := s.pos
+	for s.pos++; ; {
+		n := bytes.IndexByte(s.src[s.pos:], '"')
+		if n < 0 {
+			s.pos, s.broken = len(s.src), true
+			return s.src[start:]
+		}
+		s.pos += n + 1
+		escapes := 0
+		for s.src[s.pos-2-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return s.src[start:s.pos]
+		}
+	}
+}
+
+// value returns the next value, checking only that its brackets and quotes close.
+func (s *scanner) value() []byte {
+	first := s.peek()
+	start := s.pos
+	switch first {
+	case '"':
+		return s.quoted()
+	case '{', '[':
+		for depth := 0; s.pos < len(s.src); {
+			switch s.src[s.pos] {
+			case '"':
+				s.quoted()
+				continue
+			case '{', '[':
+				depth++
+			case '}', ']':
+				depth--
+			}
+			if s.pos++; depth == 0 {
+				return s.src[start:s.pos]
+			}
+		}
+		s.broken = true
+	default:
+		n := bytes.IndexAny(s.src[start:], ",}] \n\t\r")
+		if n < 0 {
+			n = len(s.src) - start
+		}
+		s.pos += n
+		s.broken = s.broken || n == 0
+	}
+	return s.src[start:s.pos]
+}
+
+// elements calls each, which must consume one value, for every element of the array at pos.
+func (s *scanner) elements(each func()) { s.list('[', ']', each) }
+
+// members calls each, which must consume the value, for every member of the object at pos.
+func (s *scanner) members(each func(quotedName []byte)) {
+	s.list('{', '}', func() {
+		if s.peek() == '"' {
+			if name := s.quoted(); s.eat(':') {
+				each(name)
+				return
+			}
+		}
+		s.broken = true
+	})
+}
+
+func (s *scanner) list(opening, closing byte, each func()) {
+	if !s.eat(opening) {
+		s.broken = true
+		return
+	}
+	if s.eat(closing) {
+		return
+	}
+	for each(); s.eat(','); {
+		each()
+	}
+	if !s.eat(closing) {
+		s.broken = true
+	}
+}
+
+// plain reports whether a quoted string is whole and needs no decoding.
+func plain(quoted []byte) bool {
+	if len(quoted) < 2 || quoted[len(quoted)-1] != '"' {
+		return false
+	}
+	for _, c := range quoted {
+		if c < ' ' || c == '\\' || c >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+// unquote returns the text of a quoted string as valid UTF-8, and whether the
+// string was valid JSON. It copes with a cut, raw control characters, bad
+// escapes and lone surrogates.
+func unquote(quoted []byte) (text []byte, valid bool) {
+	if plain(quoted) {
+		return quoted[1 : len(quoted)-1], true
+	}
+	if text, err := jsontext.AppendUnquote(nil, quoted); err == nil {
+		return text, true
+	}
+	const hex = "0123456789abcdef"
+	mended := append(make([]byte, 0, len(quoted)+8), '"')
+	for i := 1; i < len(quoted) && quoted[i] != '"'; i++ {
+		switch c := quoted[i]; {
+		case c < ' ':
+			mended = append(mended, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		case c != '\\':
+			mended = append(mended, c)
+		case validEscape(quoted[i+1:]):
+			i++
+			mended = append(mended, c, quoted[i])
+		default:
+			mended = append(mended, c, c)
+		}
+	}
+	mended = append(mended, '"')
+	text, _ = jsontext.AppendUnquote(nil, mended) // what is left is invalid UTF-8, which it replaces
+	return text, bytes.Equal(mended, quoted)
+}
+
+func validEscape(b []byte) bool {
+	if len(b) > 4 && b[0] == 'u' {
+		return len(bytes.Trim(b[1:5], "0123456789abcdefABCDEF")) == 0
+	}
+	return len(b) > 0 && bytes.IndexByte([]byte(`"\/bfnrt`), b[0]) >= 0
+}
