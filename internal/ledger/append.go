@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/tooltrail/tooltrail/internal/event"
+)
+
+const groupBytes = 2 << 20 // so that one commit never keeps a hook waiting long
+
+// Errors of Append.
+var (
+	ErrFull   = errors.New("the ledger is at its size limit (limits.ledger), because ClickHouse is behind")
+	ErrClosed = errors.New("the collector is stopping")
+)
+
+// A Key names an event for ever: a second with the same key is a repeat.
+type Key struct {
+	UID uint32
+	ID  event.ID
+}
+
+// An Entry is a record that is ready to append.
+type Entry struct {
+	Key
+	event.Draft
+}
+
+// Seal salts and encodes a record, using buf's memory if it is large enough.
+func Seal(r *event.Record, buf []byte) Entry {
+	if r.Salt == "" && !r.Erased() {
+		var salt [event.SaltBytes]byte
+		rand.Read(salt[:])
+		r.Salt = string(salt[:])
+	}
+	return Entry{Key{r.UID, r.ID}, r.Draft(buf)}
+}
+
+type request struct {
+	entries []Entry
+	run     func() error // instead of entries
+	added   int
+	done    chan error
+}
+
+// Append adds the entries that are not repeats, in order, and says how many that
+// was. When it returns nil, all of them are on disk, the repeats too. After an
+// error none was added, and the caller may try again.
+func (l *Ledger) Append(entries ...Entry) (added int, err error) {
+	r := &request{entries: entries}
+	if err := l.submit(r); err != nil {
+		return 0, err
+	}
+	return r.added, nil
+}
+
+// exclusively runs f between two commits.
+func (l *Ledger) exclusively(f func() error) error { return l.submit(&request{run: f}) }
+
+func (l *Ledger) submit(r *request) error {
+	r.done = make(chan error, 1)
+	l.closing.RLock()
+	if l.closed {
+		r.done <- ErrClosed
+	} else {
+		l.requests <- r
+	}
+	l.closing.RUnlock()
+	return <-r.done
+}
+
+// commitLoop writes all the requests that wait as one group, with one fsync.
+func (l *Ledger) commitLoop() {
+	defer close(l.done)
+	var group []*request
+	size := 0
+	flush := func() {
+		err := l.commit(group)
+		for _, r := range group {
+			r.done <- err
+		}
+		clear(group)
+		group, size = group[:0], 0
+	}
+	for r := range l.requests {
+		if r.run != nil {
+			flush()
+			r.done <- r.run()
+			continue
+		}
+		group = append(group, r)
+		for i := range r.entries {
+			size += len(r.entries[i].Body)
+		}
+		if size >= groupBytes || len(l.requests) == 0 {
+			flush()
+		}
+	}
+}
+
+func (l *Ledger) commit(group []*request) error {
+	switch {
+	case len(group) == 0:
+		return nil
+	case l.broken != nil:
+		return l.broken
+	case l.segments[len(l.segments)-1].bytes >= l.segmentBytes():
+		if err := l.roll(); err != nil {
+			return err
+		}
+	}
+	if l.Bytes() >= l.maxBytes {
+		return ErrFull
+	}
+	var (
+		leaves []tlog.Hash
+		keys   []Key
+		frames = l.frames[:0]
+	)
+	err := l.seen.view(func(add func(Key) bool) {
+		for _, r := range group {
+			for i := range r.entries {
+				e := &r.entries[i]
+				if !add(e.Key) {
+					continue
+				}
+				seq := l.head.Seq + uint64(len(leaves))
+				leaf := tlog.Hash(e.Leaf(l.head.Log, seq))
+				frames = appendFrame(frames, Frame{seq, leaf, e.Body})
+				leaves, keys = append(leaves, leaf), append(keys, e.Key)
+				r.added++
+			}
+		}
+	})
+	if cap(frames) <= 2*groupBytes {
+		l.frames = frames
+	}
+	if err != nil || len(leaves) == 0 {
+		return err
+	}
+	if err := l.write(frames); err != nil {
+		l.seen.forget(keys)
+		return err
+	}
+	l.tree.add(leaves...)
+	l.publish(func() {
+		l.head.Seq += uint64(len(leaves))
+		l.segments[len(l.segments)-1].bytes += int64(len(frames))
+	})
+	return nil
+}
+
+// write appends frames durably, or leaves the segment as it was.
+func (l *Ledger) write(frames []byte) error {
+	end := l.segments[len(l.segments)-1].bytes
+	_, err := l.active.WriteAt(frames, end)
+	if err == nil {
+		err = syscall.Fdatasync(int(l.active.Fd()))
+	}
+	if err == nil {
+		return nil
+	}
+	if undo := l.active.Truncate(end); undo != nil {
+		l.broken = fmt.Errorf("the ledger cannot undo a failed write; restart the collector: %w", undo)
+	}
+	return fmt.Errorf("writing the ledger: %w", err)
+}
+
+func (l *Ledger) segmentBytes() int64 { return min(16<<20, l.maxBytes/8) }
+
+// roll starts a new segment, once the tree and the index no longer need the old one.
+func (l *Ledger) roll() error {
+	if l.segments[len(l.segments)-1].first == l.head.Seq {
+		return nil
+	}
+	if err := errors.Join(l.tree.sync(), l.seen.flush()); err != nil {
+		return fmt.Errorf("closing a segment of the ledger: %w", err)
+	}
+	next, file, err := createSegment(l.tree.dir, l.head.Seq)
+	if err != nil {
+		return err
+	}
+	l.active.Close()
+	l.active = file
+	l.publish(func() {
+		l.segments[len(l.segments)-1].touched = time.Now()
+		l.segments = append(l.segments, next)
+	})
+	return nil
+}

@@ -1,0 +1,140 @@
+package ledger
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"sort"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/renameio/v2"
+)
+
+const storeCursor = "store"
+
+// Cursor returns the position that a follower saved under name, or the start
+// of the current log if it saved none there.
+func (l *Ledger) Cursor(name string) Position {
+	head := l.Head()
+	var p Position
+	b, err := os.ReadFile(filepath.Join(l.dir, "cursors", name))
+	if err != nil || json.Unmarshal(b, &p) != nil || p.Log != head.Log {
+		return Position{Log: head.Log}
+	}
+	p.Seq = min(p.Seq, head.Seq)
+	return p
+}
+
+// SaveCursor saves a follower's position durably.
+func (l *Ledger) SaveCursor(name string, p Position) error {
+	b, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(l.dir, "cursors")
+	return renameio.WriteFile(filepath.Join(dir, name), b, 0o600, renameio.WithTempDir(dir))
+}
+
+// A Reader follows the ledger for one goroutine. It sees only durable records
+// and holds nothing back: records that are deleted or damaged before it reaches
+// them are passed over, and reported by Lost. When the ledger opens a new log,
+// the reader moves to the start of it.
+type Reader struct {
+	ledger  *Ledger
+	at      Position
+	lost    []Range
+	file    *os.File
+	first   uint64 // of the open segment
+	scanner frameScanner
+}
+
+// NewReader returns a reader whose first record is the one at p.
+func (l *Ledger) NewReader(p Position) *Reader { return &Reader{ledger: l, at: p} }
+
+// Position returns the position of the reader's next record. Pass it to Wait
+// when Next has no more, and to SaveCursor.
+func (r *Reader) Position() Position { return r.at }
+
+// Lost returns the records that were passed over since it was last called.
+func (r *Reader) Lost() []Range {
+	lost := r.lost
+	r.lost = nil
+	return lost
+}
+
+// Close releases the reader's file.
+func (r *Reader) Close() {
+	r.file.Close()
+	r.file = nil
+}
+
+// Next returns the next record, or false if the reader has reached the head.
+func (r *Reader) Next() (Frame, bool, error) {
+	for {
+		s, end, next, more := r.locate()
+		if !more {
+			return Frame{}, false, nil
+		}
+		if r.file == nil {
+			file, err := os.Open(s.path)
+			if errors.Is(err, fs.ErrNotExist) {
+				r.passTo(next)
+				continue
+			} else if err != nil {
+				return Frame{}, false, err
+			}
+			r.file, r.first, r.scanner = file, s.first, frameScanner{file: file}
+		}
+		f, ok, err := r.scanner.next(end)
+		switch {
+		case err != nil:
+			return Frame{}, false, err
+		case !ok:
+			r.passTo(next)
+		case f.Seq >= r.at.Seq && f.Seq < next:
+			r.passTo(f.Seq)
+			r.at.Seq++
+			return f, true, nil
+		}
+	}
+}
+
+// locate finds the segment that holds the reader's next record, how far it may
+// be read, and the seq that follows it.
+func (r *Reader) locate() (s segment, end int64, next uint64, more bool) {
+	l := r.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r.at.Log != l.head.Log {
+		r.Close()
+		r.at, r.lost = Position{Log: l.head.Log}, nil
+	}
+	r.passTo(l.segments[0].first)
+	if r.at.Seq >= l.head.Seq {
+		return s, 0, 0, false
+	}
+	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].first > r.at.Seq }) - 1
+	s, end, next = l.segments[i], l.segments[i].bytes, l.head.Seq
+	if i+1 < len(l.segments) {
+		// To the file's own end, since the open file may be the one from before a rewrite.
+		end, next = math.MaxInt64, l.segments[i+1].first
+	}
+	if r.file != nil && r.first != s.first {
+		r.Close()
+	}
+	return s, end, next, true
+}
+
+func (r *Reader) passTo(seq uint64) {
+	if seq <= r.at.Seq {
+		return
+	}
+	if n := len(r.lost) - 1; n >= 0 && r.lost[n].To == r.at.Seq {
+		r.lost[n].To = seq
+	} else {
+		r.lost = append(r.lost, Range{r.at.Seq, seq})
+	}
+	r.at.Seq = seq
+}
