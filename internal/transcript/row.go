@@ -1,0 +1,117 @@
+package transcript
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/internal/event"
+)
+
+// A row is what we read of one line. Members whose form has changed between
+// releases of the client, or may, stay undecoded until they are needed.
+type row struct {
+	Type           string `json:"type"`
+	UUID           string `json:"uuid"`
+	Timestamp      stamp  `json:"timestamp"`
+	Cwd            string `json:"cwd"`
+	PermissionMode string `json:"permissionMode"`
+	AgentID        string `json:"agentId"`
+	AgentType      string `json:"attributionAgent"`
+
+	// A fork rewrites sessionId, promptId and cwd in the rows that it copies.
+	Session        string `json:"sessionId"`
+	RequestSession string `json:"requestSessionId"`
+	ForkedFrom     struct {
+		Session string `json:"sessionId"`
+		UUID    string `json:"messageUuid"`
+	} `json:"forkedFrom"`
+	PromptID     string `json:"promptId"`
+	TurnPromptID string `json:"turnPromptId"`
+
+	Meta         bool   `json:"isMeta"`
+	Summary      bool   `json:"isCompactSummary"`
+	Source       string `json:"rowSource"`
+	PromptSource string `json:"promptSource"`
+	Message      struct {
+		Content content `json:"content"`
+	} `json:"message"`
+
+	Result jsontext.Value `json:"toolUseResult"`
+	ending
+}
+
+// content is a message's or a result's blocks. Plain text is one text block.
+type content []block
+
+type block struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+
+	ID    string         `json:"id"`
+	Name  string         `json:"name"`
+	Input jsontext.Value `json:"input"`
+
+	ToolUseID string  `json:"tool_use_id"`
+	Content   content `json:"content"`
+	IsError   bool    `json:"is_error"`
+}
+
+func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	switch dec.PeekKind() {
+	case '"':
+		*c = content{{Type: "text"}}
+		return json.UnmarshalDecode(dec, &(*c)[0].Text)
+	case '[':
+		return json.UnmarshalDecode(dec, (*[]block)(c))
+	}
+	return dec.SkipValue()
+}
+
+func (c content) text() string {
+	var parts []string
+	for i := range c {
+		if c[i].Type == "text" {
+			parts = append(parts, c[i].Text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// A stamp is a row's time, or zero if it has none that we can read.
+type stamp struct{ time.Time }
+
+func (s *stamp) UnmarshalJSON(b []byte) error {
+	s.Time, _ = time.Parse(time.RFC3339Nano, string(bytes.Trim(b, `"`)))
+	return nil
+}
+
+// decode reads JSON as the client writes it, which includes lone surrogates.
+// After an error, v holds the members that came before it.
+func decode(data []byte, v any) error {
+	return json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+// origin returns the session in which the row was first written.
+func (r *row) origin() string {
+	return cmp.Or(r.RequestSession, r.ForkedFrom.Session, r.Session)
+}
+
+// id names the event of the given role that the row makes. A row's uuid and
+// time survive a fork, whereas a tool_use_id is unique only if the API makes it so.
+func (r *row) id(role, toolUseID string) (id event.ID) {
+	name := cmp.Or(r.ForkedFrom.UUID, r.UUID)
+	if name == "" {
+		name = r.origin() + r.Timestamp.UTC().Format(time.RFC3339Nano)
+	}
+	sum := sha256.Sum256([]byte(role + "\x00" + name + "\x00" + toolUseID))
+	binary.BigEndian.PutUint64(id[:], uint64(max(0, r.Timestamp.Unix()/60))<<16)
+	copy(id[6:], sum[:])
+	return id
+}
