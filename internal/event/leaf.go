@@ -190,3 +190,10 @@ func (d *decoder) columns(r *Record, columns []Column) {
 		}
 	}
 }
+
+// Received returns the time of receipt in a draft's body, without decoding the rest.
+func Received(body []byte) time.Time {
+	d := decoder{data: body}
+	d.take(uint64(len(ID{})))
+	return time.UnixMilli(d.varint()).UTC()
+}

@@ -16,7 +16,7 @@ const (
 	MaxError  = 2 << 10  // the end of an error
 	MaxField  = 2 << 10  // an unknown field; of a larger one, the name and size
 	MaxDetail = 16 << 10 // all unknown fields
-	maxRaw    = 16 << 10 // the unreadable part of a malformed payload
+	MaxRaw    = 16 << 10 // the unreadable part of a malformed payload
 	maxBatch  = 1024     // calls in one PostToolBatch
 
 	// Margin is how far past a bound text is read, so that redaction sees the
@@ -258,7 +258,7 @@ func (f *fields) malformed() Event {
 	}
 	f.closeDetail()
 	f.Kind, f.TextBytes = Malformed, Size(len(f.src))
-	f.Text = strings.ToValidUTF8(string(rest[:min(len(rest), maxRaw+Margin)]), "\uFFFD")
+	f.Text = strings.ToValidUTF8(string(rest[:min(len(rest), MaxRaw+Margin)]), "\uFFFD")
 	return f.Event
 }
 

@@ -36,6 +36,7 @@ type Range struct {
 // Recovery says what opening the ledger had to mend.
 type Recovery struct {
 	TornBytes    int64 // cut from the end: a write that was never acknowledged, or damage
+	DamagedBytes int64 // passed over, before the end
 	IndexRebuilt bool  // the index of seen events was lost, so very old events could repeat
 }
 
@@ -104,7 +105,7 @@ func (l *Ledger) open() (recovery Recovery, err error) {
 	if l.seen, fresh, err = openSeen(filepath.Join(l.dir, "seen.db")); err != nil {
 		return recovery, err
 	}
-	recovery.TornBytes, err = l.openLog(now.Log, fresh)
+	recovery, err = l.openLog(now.Log, fresh)
 	recovery.IndexRebuilt = fresh && l.head.Seq > 0
 	return recovery, err
 }
@@ -125,46 +126,46 @@ func (l *Ledger) setCurrent(log string) error {
 
 // openLog makes log the current one. The tree and the index are durable up to
 // the active segment, so it replays that, or more if they are behind.
-func (l *Ledger) openLog(log string, reindex bool) (torn int64, err error) {
+func (l *Ledger) openLog(log string, reindex bool) (found Recovery, err error) {
 	dir := filepath.Join(l.dir, log)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return 0, err
+		return found, err
 	}
 	tree, err := OpenTree(dir)
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	segments, err := listSegments(dir, tree.Size())
 	if err != nil {
-		return 0, errors.Join(err, tree.Close())
+		return found, errors.Join(err, tree.Close())
 	}
 	last := &segments[len(segments)-1]
 	for i, s := range segments {
 		if i+1 < len(segments) && !reindex && segments[i+1].first <= tree.Size() {
 			continue
 		}
-		end, err := l.replay(s, tree)
+		end, damaged, err := l.replay(s, tree)
 		if err == nil && i+1 < len(segments) {
 			err = l.seen.flush()
 		}
 		if err != nil {
-			return 0, errors.Join(err, tree.Close())
+			return found, errors.Join(err, tree.Close())
 		}
-		torn = s.bytes - end
+		found.TornBytes, found.DamagedBytes = s.bytes-end, found.DamagedBytes+damaged
 	}
-	last.bytes -= torn
+	last.bytes -= found.TornBytes
 	active, err := os.OpenFile(last.path, os.O_WRONLY, 0)
 	if err == nil {
 		// The last run may have died before its fsync, and followers must see only what is durable.
 		err = errors.Join(active.Truncate(last.bytes), active.Sync(), tree.fillTo(last.first))
 	}
 	if err != nil {
-		return 0, errors.Join(err, tree.Close(), active.Close())
+		return found, errors.Join(err, tree.Close(), active.Close())
 	}
 	l.active.Close()
 	l.active = active
 	l.publish(func() { l.head, l.tree, l.segments = Position{log, tree.Size()}, tree, segments })
-	return torn, nil
+	return found, nil
 }
 
 // publish changes the shared state and wakes those who wait.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -9,7 +10,6 @@ import (
 	"sort"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 )
 
 const storeCursor = "store"
@@ -27,14 +27,16 @@ func (l *Ledger) Cursor(name string) Position {
 	return p
 }
 
-// SaveCursor saves a follower's position durably.
+// SaveCursor saves a follower's position. It is cheap and needs no free space,
+// since it overwrites in place without an fsync: it survives a killed process,
+// and a power cut may move it back.
 func (l *Ledger) SaveCursor(name string, p Position) error {
-	b, err := json.Marshal(p)
+	file, err := os.OpenFile(filepath.Join(l.dir, "cursors", name), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(l.dir, "cursors")
-	return renameio.WriteFile(filepath.Join(dir, name), b, 0o600, renameio.WithTempDir(dir))
+	_, err = fmt.Fprintf(file, `{"log":%q,"seq":%20d}`, p.Log, p.Seq)
+	return errors.Join(err, file.Close())
 }
 
 // A Reader follows the ledger for one goroutine. It sees only durable records

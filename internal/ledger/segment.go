@@ -85,15 +85,19 @@ func (s segment) each(f func(Frame) error) (end int64, err error) {
 	}
 }
 
-// replay puts a segment's records back into the tree and the index.
-func (l *Ledger) replay(s segment, tree *Tree) (end int64, err error) {
+// replay puts a segment's records back into the tree and the index. It returns
+// where the last one ends, and how many bytes before that belong to none.
+func (l *Ledger) replay(s segment, tree *Tree) (end, damaged int64, err error) {
 	var r event.Record
-	return s.each(func(f Frame) error {
+	var whole int64
+	end, err = s.each(func(f Frame) error {
+		whole += int64(frameStart + frameFixed + len(f.Body))
 		if r.Decode(f.Body) == nil {
 			l.seen.fresh[Key{r.UID, r.ID}] = struct{}{}
 		}
 		return tree.restore(f.Seq, f.Leaf)
 	})
+	return end, end - whole, err
 }
 
 // Release tells the ledger that the store holds every record before held. It

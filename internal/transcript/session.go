@@ -249,7 +249,7 @@ func (s *session) prose(r *row, ln line) {
 	if marked("<bash-input>") {
 		s.await(s.call(r, place{Start: ln.start, End: ln.end, Turn: s.turn}))
 		if _, output, ok := strings.Cut(text, "</bash-input><bash-stdout>"); ok {
-			s.shellOutput(r, "<bash-stdout>" + output)
+			s.shellOutput(r, "<bash-stdout>"+output)
 		}
 		return
 	}

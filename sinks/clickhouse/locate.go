@@ -1,0 +1,119 @@
+package clickhouse
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/google/uuid"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/ledger"
+)
+
+// locate asks the store where the next batch starts. If the store holds records
+// of this log that the ledger never sealed, it moves the ledger to a new log.
+func (s *Sink) locate(ctx context.Context, conn driver.Conn) (ledger.Position, error) {
+	head, tree := s.Ledger.Tree()
+	if s.saved.Log != head.Log {
+		s.saved, s.reported = progress{Log: head.Log}, 0
+	}
+	next, agrees, err := lastBefore(ctx, conn, head.Log, tree, math.MaxInt64)
+	if err != nil {
+		return head, err
+	}
+	if !agrees {
+		if err := s.fork(ctx, conn, head, tree); err != nil {
+			return head, err
+		}
+		return s.locate(ctx, conn)
+	}
+	if next < s.saved.Held {
+		if s.shrunk.IsZero() {
+			s.shrunk = time.Now()
+		}
+		if next > 0 && time.Since(s.shrunk) < s.Patience {
+			return head, errors.New("the store holds fewer records than it did; waiting, in case a replica lags")
+		}
+		s.Gap(event.GapNote{
+			Cause: event.GapResent, From: next, To: s.saved.Held, Count: s.saved.Held - next,
+			Detail: "the store no longer holds these records; those still in the ledger are sent again",
+		})
+		s.saved = progress{Log: head.Log}
+	}
+	s.saved.Held, s.shrunk = next, time.Time{}
+	return ledger.Position{Log: head.Log, Seq: max(next, s.saved.Skip)}, nil
+}
+
+// lastBefore finds the store's last record before end. It returns the seq after
+// it, and whether the tree has the same record there. Records are salted, so two
+// histories that part never agree again.
+func lastBefore(ctx context.Context, conn driver.Conn, log string, tree *ledger.Tree, end uint64) (next uint64, agrees bool, err error) {
+	var seq uint64
+	var check uint32
+	err = conn.QueryRow(ctx, "SELECT seq, leaf_check FROM events WHERE log = ? AND seq < ? ORDER BY log DESC, seq DESC LIMIT 1", log, end).Scan(&seq, &check)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return 0, true, nil
+	case err != nil || seq >= tree.Size():
+		return seq + 1, false, err
+	}
+	leaves, err := tree.Leaves(ledger.Range{From: seq, To: seq + 1})
+	if err != nil {
+		return 0, false, err
+	}
+	return seq + 1, leaves[0] == tlog.Hash{} || event.LeafCheck(leaves[0]) == check, nil
+}
+
+func (s *Sink) fork(ctx context.Context, conn driver.Conn, head ledger.Position, tree *ledger.Tree) error {
+	var agreed uint64
+	for low, high := uint64(0), head.Seq; low < high; {
+		middle := high - (high-low)/2
+		next, agrees, err := lastBefore(ctx, conn, head.Log, tree, middle)
+		switch {
+		case err != nil:
+			return err
+		case agrees:
+			agreed, low = next, middle
+		default:
+			high = next - 1
+		}
+	}
+	link := event.LinkNote{Parent: head.Log, Agreed: agreed}
+	if err := s.Ledger.Fork(agreed, s.Link(link), s.keysSince(ctx, conn, link)); err != nil {
+		return fmt.Errorf("the store disagrees with this ledger: %w", err)
+	}
+	s.Log.Warn("the store holds records that this ledger never had, so the state folder was restored or cloned; opened a new log",
+		"parent", head.Log, "agreed", agreed, "log", s.Ledger.Head().Log)
+	return nil
+}
+
+// keysSince returns the events that the store got after the histories parted,
+// in the parent log or in another that an earlier restore opened on this host.
+func (s *Sink) keysSince(ctx context.Context, conn driver.Conn, link event.LinkNote) iter.Seq2[ledger.Key, error] {
+	return func(yield func(ledger.Key, error) bool) {
+		rows, err := conn.Query(ctx, `SELECT uid, id FROM events WHERE (log = $1 AND seq >= $2) OR (log != $1 AND host = $3
+			AND received >= (SELECT min(received) FROM events WHERE log = $1 AND seq + 1 >= $2))`, link.Parent, link.Agreed, s.Host)
+		if err != nil {
+			yield(ledger.Key{}, err)
+			return
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var uid uint32
+			var id uuid.UUID
+			if err := rows.Scan(&uid, &id); !yield(ledger.Key{UID: uid, ID: event.ID(id)}, err) {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(ledger.Key{}, err)
+		}
+	}
+}

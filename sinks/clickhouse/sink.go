@@ -1,0 +1,310 @@
+package clickhouse
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/cenkalti/backoff/v5"
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/ledger"
+)
+
+const (
+	batchRows     = 32 << 10
+	batchBytes    = 16 << 20
+	batchInterval = time.Second // between batches that are not full, unless a reader waits
+	batchTimeout  = 45 * time.Second
+	memoryLimit   = 241 // MEMORY_LIMIT_EXCEEDED
+)
+
+// Options are what a Sink needs.
+type Options struct {
+	Ledger *ledger.Ledger
+	Store  *Store
+	Dir    string // for the sink's own files
+	Host   string
+	Log    *slog.Logger
+	// Patience is how long a store that holds less than it did is taken for a
+	// replica that lags, before the records are sent again.
+	Patience time.Duration
+	Gap      func(event.GapNote)               // records a gap, without blocking
+	Link     func(event.LinkNote) ledger.Entry // makes a new log's first record
+}
+
+// A Sink copies the ledger into the store. It trusts no cursor of its own:
+// before each batch it asks the store what it holds.
+type Sink struct {
+	Options
+	hurry    chan struct{}
+	reader   *ledger.Reader
+	saved    progress
+	maxRows  int       // less than batchRows while a refused row is being found
+	reported uint64    // losses before this seq have their gap record
+	shrunk   time.Time // since when the store holds less than it did
+
+	mu      sync.Mutex
+	state   State
+	changed chan struct{}
+}
+
+// State is how far a sink has come.
+type State struct {
+	Held     ledger.Position // every record before it is stored, lost or set aside
+	CaughtUp time.Time       // when Held was last at the ledger's head
+	Err      error           // why the last attempt failed, or nil
+}
+
+// progress is what the sink must remember through a crash.
+type progress struct {
+	Log  string `json:"log"`
+	Held uint64 `json:"held"` // the seq after the last that the store was seen to hold
+	Skip uint64 `json:"skip"` // the seq after the last that was set aside
+	// A batch that got no answer may still commit, so it is sent again with the
+	// same bounds and token.
+	Doubt ledger.Range `json:"doubt"`
+	Nonce string       `json:"nonce"`
+}
+
+// NewSink returns a sink that does nothing until Run.
+func NewSink(o Options) *Sink {
+	s := &Sink{Options: o, hurry: make(chan struct{}, 1), maxRows: batchRows, changed: make(chan struct{})}
+	if b, err := os.ReadFile(s.progressFile()); err == nil {
+		_ = json.Unmarshal(b, &s.saved) // without it, the store's word is enough
+	}
+	s.state = State{Held: ledger.Position{Log: s.saved.Log, Seq: s.saved.Held}, CaughtUp: time.Now()}
+	return s
+}
+
+func (s *Sink) progressFile() string { return filepath.Join(s.Dir, "sink.json") }
+
+// save overwrites in place, which works on a full disk, when draining matters most.
+func (s *Sink) save() {
+	b, _ := json.Marshal(s.saved)
+	file, err := os.OpenFile(s.progressFile(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err == nil {
+		_, err = fmt.Fprintf(file, "%-255s\n", b)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		s.Log.Warn("cannot save the sink's progress", "error", err)
+	}
+}
+
+// State returns how far the sink has come.
+func (s *Sink) State() State {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.state.Held == s.Ledger.Head() {
+		s.state.CaughtUp = time.Now()
+	}
+	return s.state
+}
+
+func (s *Sink) update(change func(*State)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.state)
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// Await returns once the store holds what the ledger holds now, or ctx ends.
+func (s *Sink) Await(ctx context.Context) error {
+	for want := s.Ledger.Head(); ; {
+		s.mu.Lock()
+		held, changed := s.state.Held, s.changed
+		s.mu.Unlock()
+		if head := s.Ledger.Head(); head.Log != want.Log {
+			want = head
+		}
+		if held.Log == want.Log && held.Seq >= want.Seq {
+			return nil
+		}
+		select {
+		case s.hurry <- struct{}{}:
+		default:
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Run delivers until ctx ends. It retries whatever fails.
+func (s *Sink) Run(ctx context.Context) {
+	s.reader = s.Ledger.NewReader(s.Ledger.Head())
+	defer func() { s.reader.Close() }()
+	pause := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 5 * time.Second}
+	pause.Reset()
+	for first := true; ctx.Err() == nil; {
+		conns, err := s.Store.Conns(ctx)
+		if err != nil {
+			return
+		}
+		started := time.Now()
+		more, err := s.step(ctx, conns.Own)
+		if ctx.Err() != nil {
+			return
+		}
+		s.report(err)
+		switch {
+		case err != nil:
+			sleep(ctx, pause.NextBackOff(), nil)
+		case more:
+			pause.Reset()
+		default:
+			pause.Reset()
+			if first {
+				first = false
+				s.retryAside(ctx, conns.Own)
+			}
+			if s.Ledger.Wait(ctx, s.reader.Position()) == nil {
+				s.linger(ctx, started)
+			}
+		}
+	}
+}
+
+// linger lets a batch fill, since ClickHouse likes few large inserts.
+func (s *Sink) linger(ctx context.Context, lastBatch time.Time) {
+	for time.Since(lastBatch) < batchInterval && s.Ledger.Head().Seq-s.reader.Position().Seq < batchRows/2 {
+		if !sleep(ctx, batchInterval/10, s.hurry) {
+			return
+		}
+	}
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (s *Sink) report(err error) {
+	was := s.State().Err
+	switch {
+	case err != nil && (was == nil || code(was) != code(err)):
+		s.Log.Warn("ClickHouse takes no records; they wait in the ledger", "error", err)
+	case err == nil && was != nil:
+		s.Log.Info("ClickHouse takes records again")
+	}
+	s.update(func(state *State) { state.Err = err })
+}
+
+// step delivers one batch, and reports whether another is due at once.
+func (s *Sink) step(ctx context.Context, conn driver.Conn) (more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+	defer cancel()
+	at, err := s.locate(ctx, conn)
+	if err != nil {
+		return false, err
+	}
+	if s.reader.Position() != at {
+		s.reader.Close()
+		s.reader = s.Ledger.NewReader(at)
+	}
+	s.setHeld(at)
+	doubt := s.saved.Doubt.From == at.Seq && s.saved.Doubt.To > at.Seq
+	frames, more, err := s.read(doubt)
+	if err != nil {
+		return false, err
+	}
+	if len(frames) == 0 {
+		s.setHeld(s.reader.Position())
+		return false, nil
+	}
+	to := frames[len(frames)-1].Seq + 1
+	if !doubt {
+		s.saved.Doubt, s.saved.Nonce = ledger.Range{From: at.Seq, To: to}, rand.Text()
+		s.save()
+	}
+	err = Insert(ctx, conn, at.Log, frames, s.token(frames))
+	switch {
+	case err == nil:
+		s.saved.Held, s.maxRows = to, min(2*s.maxRows, batchRows)
+		s.setHeld(ledger.Position{Log: at.Log, Seq: to})
+	case refused(err) && len(frames) == 1:
+		if err := s.setAside(at.Log, frames[0], err); err != nil {
+			return false, err
+		}
+		s.saved.Skip, more, err = to, true, nil
+	case refused(err):
+		s.maxRows, more, err = len(frames)/2, true, nil
+	case code(err) == memoryLimit && !doubt:
+		s.maxRows = max(1, len(frames)/2)
+	default:
+		return false, err
+	}
+	s.saved.Doubt = ledger.Range{}
+	s.save()
+	return more, err
+}
+
+func (s *Sink) setHeld(p ledger.Position) {
+	s.update(func(state *State) {
+		if state.Held = p; p.Seq+batchRows >= s.Ledger.Head().Seq {
+			state.CaughtUp = time.Now()
+		}
+	})
+}
+
+// read returns the next batch. It ends with a month, because an insert is
+// atomic only within a partition.
+func (s *Sink) read(doubt bool) (frames []ledger.Frame, more bool, err error) {
+	var month int
+	for size := 0; ; {
+		if doubt && s.reader.Position().Seq >= s.saved.Doubt.To || !doubt && (len(frames) >= s.maxRows || size >= batchBytes) {
+			return frames, true, nil
+		}
+		f, ok, err := s.reader.Next()
+		s.reportLost()
+		if !ok {
+			return frames, false, err
+		}
+		y, m, _ := event.Received(f.Body).Date()
+		if len(frames) > 0 && 12*y+int(m) != month {
+			return frames, true, nil
+		}
+		frames, size, month = append(frames, f), size+len(f.Body), 12*y+int(m)
+	}
+}
+
+func (s *Sink) reportLost() {
+	for _, lost := range s.reader.Lost() {
+		if lost.From = max(lost.From, s.reported); lost.From < lost.To {
+			s.reported = lost.To
+			s.Gap(event.GapNote{
+				Cause: event.GapLost, From: lost.From, To: lost.To, Count: lost.To - lost.From,
+				Detail: "the store lacks these records, and the ledger's copies are damaged or deleted",
+			})
+		}
+	}
+}
+
+// token names a batch by its log, bounds and content. The nonce lets a store
+// that lost the batch take it again.
+func (s *Sink) token(frames []ledger.Frame) string {
+	h := sha256.New()
+	for i := range frames {
+		h.Write(frames[i].Leaf[:])
+	}
+	return fmt.Sprintf("%s-%d-%d-%x-%s", s.saved.Log, s.saved.Doubt.From, s.saved.Doubt.To, h.Sum(nil), s.saved.Nonce)
+}
