@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tooltrail/tooltrail/internal/engine"
 	"github.com/tooltrail/tooltrail/internal/places"
 )
 
@@ -63,7 +64,10 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-func main() { os.Exit(run()) }
+func main() {
+	engine.RunChild()
+	os.Exit(run())
+}
 
 func run() int {
 	// The first signal asks for a clean stop; a second one ends the process.

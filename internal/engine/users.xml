@@ -1,0 +1,61 @@
+<!-- Written by tooltrail at each start of the engine. Edits are lost. -->
+<clickhouse>
+  <profiles>
+    <default>
+      <max_bytes_before_external_group_by>{{.Share 8}}</max_bytes_before_external_group_by>
+      <max_bytes_before_external_sort>{{.Share 8}}</max_bytes_before_external_sort>
+      <max_threads>{{.Threads}}</max_threads>
+      <!-- How long an idle connection takes to notice a stop, in seconds. -->
+      <poll_interval>1</poll_interval>
+    </default>
+    <!-- The engine's own session has no password. It holds the one seat, so nobody else gets in. -->
+    <own>
+      <max_sessions_for_user>1</max_sessions_for_user>
+    </own>
+    <reader>
+      <profile>default</profile>
+      <readonly>2</readonly>
+      <allow_ddl>0</allow_ddl>
+      <max_execution_time>{{.ReaderSeconds}}</max_execution_time>
+      <max_memory_usage>{{.Share 2}}</max_memory_usage>
+      <max_memory_usage_for_user>{{.Share 2}}</max_memory_usage_for_user>
+      <max_temporary_data_on_disk_size_for_user>17179869184</max_temporary_data_on_disk_size_for_user>
+      <constraints>
+        <!-- Zero means no limit, hence the minimums. -->
+        <max_execution_time><min>0.001</min><max>{{.ReaderSeconds}}</max></max_execution_time>
+        <max_memory_usage><min>1</min><max>{{.Share 2}}</max></max_memory_usage>
+        <max_memory_usage_for_user><readonly/></max_memory_usage_for_user>
+        <max_temporary_data_on_disk_size_for_user><readonly/></max_temporary_data_on_disk_size_for_user>
+        <max_untracked_memory><readonly/></max_untracked_memory>
+        <!-- These name files, which formatRow would read. -->
+        <format_schema><readonly/></format_schema>
+        <format_schema_source><readonly/></format_schema_source>
+        <format_template_row><readonly/></format_template_row>
+        <format_template_resultset><readonly/></format_template_resultset>
+        <output_format_schema><readonly/></output_format_schema>
+        <input_format_record_errors_file_path><readonly/></input_format_record_errors_file_path>
+      </constraints>
+    </reader>
+  </profiles>
+  <users>
+    <default>
+      <password></password>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>own</profile>
+      <grants><query>GRANT SYSTEM LISTEN, CREATE TEMPORARY TABLE ON *.*</query></grants>
+    </default>
+    <admin>
+      <password_sha256_hex>{{.AdminHash}}</password_sha256_hex>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>default</profile>
+      <grants><query>GRANT ALL ON *.* WITH GRANT OPTION</query></grants>
+    </admin>
+    <reader>
+      <password_sha256_hex>{{.ReaderHash}}</password_sha256_hex>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>reader</profile>
+      <grants><query>GRANT SELECT ON tooltrail.*</query></grants>
+    </reader>
+    {{.ExtraUsers}}
+  </users>
+</clickhouse>
