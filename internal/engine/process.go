@@ -115,14 +115,18 @@ func lockFolder(ctx context.Context, dir string) (*os.File, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
+	if err := awaitLock(ctx, lock); err != nil {
+		lock.Close()
+		return nil, fmt.Errorf("cannot lock %s: %w; stop the other %s process", dir, err, childName)
+	}
+	return lock, nil
+}
+
+func awaitLock(ctx context.Context, file *os.File) error {
 	for {
-		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return lock, nil
-		}
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) || !sleep(ctx, 10*time.Millisecond) {
-			lock.Close()
-			return nil, fmt.Errorf("cannot lock %s: %w; stop the other %s process", dir, err, childName)
+			return err
 		}
 	}
 }
