@@ -1,0 +1,129 @@
+// Package units starts the collector under systemd: the packaged system units,
+// or a user unit for a personal set-up.
+package units
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+const name = "tooltrail.service"
+
+// StartSystem makes the service's account and folders, then starts it and its
+// sockets and timers, now and at every boot.
+func StartSystem(ctx context.Context) error {
+	if _, err := os.Stat("/run/systemd/system"); err != nil {
+		return errors.New("systemd is not running here: start 'tooltrail serve --dir DIR' as root by other means, and pass the same --dir to install")
+	}
+	if err := run(ctx, "systemctl", "daemon-reload"); err != nil {
+		return err
+	}
+	if run(ctx, "systemctl", "cat", name) != nil {
+		return errors.New("the system service is not installed: install tooltrail's .deb or .rpm, or unpack its tarball into /usr/local")
+	}
+	return runAll(ctx,
+		"systemd-sysusers tooltrail.conf",
+		"systemd-tmpfiles --create tooltrail.conf",
+		"systemctl enable --now tooltrail-events.socket tooltrail-query.socket tooltrail-import.timer tooltrail-verify.timer "+name)
+}
+
+// A User is the unit of a personal collector.
+type User struct{ Path, Text string }
+
+// UserPath returns where the caller's unit lies.
+func UserPath() (string, error) {
+	config, err := os.UserConfigDir()
+	return filepath.Join(config, "systemd", "user", name), err
+}
+
+// NewUser returns a unit that runs argv with env, a list of NAME=value.
+func NewUser(argv, env []string) (User, error) {
+	path, err := UserPath()
+	if err != nil {
+		return User{}, err
+	}
+	var command, environment strings.Builder
+	for _, word := range argv {
+		command.WriteString(" " + quote(word))
+	}
+	for _, variable := range env {
+		environment.WriteString("Environment=" + quote(variable) + "\n")
+	}
+	// The colon turns off the expansion of variables.
+	return User{path, `# Written by 'tooltrail install --service'.
+[Unit]
+Description=tooltrail, the audit trail for Claude Code
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart=:` + command.String()[1:] + `
+ExecReload=kill -HUP $MAINPID
+` + environment.String() + `Restart=always
+RestartSec=2
+WatchdogSec=60
+KillMode=mixed
+NoNewPrivileges=yes
+LogRateLimitIntervalSec=0
+
+[Install]
+WantedBy=default.target
+`}, nil
+}
+
+var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`, "\r", `\r`)
+
+func quote(word string) string { return `"` + escapes.Replace(word) + `"` }
+
+// Start writes the unit and runs it, now and at every login.
+func (u User) Start(ctx context.Context) error {
+	if err := run(ctx, "systemctl", "--user", "show-environment"); err != nil {
+		return fmt.Errorf("%w\nYou have no systemd user session: log in directly rather than through su, or have root run 'loginctl enable-linger' for you", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(u.Path), 0o755); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(u.Path, []byte(u.Text), 0o644); err != nil {
+		return err
+	}
+	return runAll(ctx, "systemctl --user daemon-reload", "systemctl --user enable "+name, "systemctl --user restart "+name)
+}
+
+// RemoveUser stops and deletes the caller's unit, and reports whether there was one.
+func RemoveUser(ctx context.Context) (removed bool, err error) {
+	path, err := UserPath()
+	if err != nil {
+		return false, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err := runAll(ctx, "systemctl --user disable --now "+name); err != nil {
+		return false, err
+	}
+	return true, errors.Join(os.Remove(path), runAll(ctx, "systemctl --user daemon-reload"))
+}
+
+func runAll(ctx context.Context, commands ...string) error {
+	for _, command := range commands {
+		if err := run(ctx, strings.Fields(command)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func run(ctx context.Context, argv ...string) error {
+	if output, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
