@@ -15,12 +15,14 @@ import (
 type Config struct {
 	Host        string        `mapstructure:"host"` // the name on records; by default the kernel's
 	Heartbeat   Duration      `mapstructure:"heartbeat"`
+	Alerts      Alerts        `mapstructure:"alerts"`
 	Capture     event.Capture `mapstructure:"capture"`
 	ClickHouse  ClickHouse    `mapstructure:"clickhouse"`
 	Journal     Journal       `mapstructure:"journal"`
 	Limits      Limits        `mapstructure:"limits"`
 	Metrics     Metrics       `mapstructure:"metrics"`
 	Redact      Redact        `mapstructure:"redact"`
+	Rules       Rules         `mapstructure:"rules"`
 	Transcripts Transcripts   `mapstructure:"transcripts"`
 }
 
@@ -28,6 +30,7 @@ type Config struct {
 func Default() Config {
 	return Config{
 		Heartbeat:   Duration(5 * time.Minute),
+		Alerts:      defaultAlerts(),
 		ClickHouse:  defaultClickHouse(),
 		Journal:     Journal{Input: true},
 		Limits:      defaultLimits(),
@@ -38,6 +41,7 @@ func Default() Config {
 func (c Config) check() error {
 	return errors.Join(
 		atLeast("heartbeat", c.Heartbeat, Duration(time.Second)),
+		c.Alerts.check(),
 		c.ClickHouse.check(),
 		c.Limits.check(),
 		c.Metrics.check(),

@@ -98,7 +98,8 @@ func decode(data []byte, v any) error {
 	return json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
-// origin returns the session in which the row was first written.
+// origin returns the session in which the row was first written. A row's
+// session_id is no guide: after /clear it still names the session before.
 func (r *row) origin() string {
 	return cmp.Or(r.RequestSession, r.ForkedFrom.Session, r.Session)
 }
