@@ -47,6 +47,8 @@ type Command struct {
 
 	// Wrapper is the command that runs this one, or nil.
 	Wrapper *Command
+	// Wrapped is the command that this one's remaining arguments form, or nil.
+	Wrapped *Command
 	// Place says where the command runs; the innermost move counts.
 	Place Place
 	// Target is the host, container, image or pod of Place, as written.

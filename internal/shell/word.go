@@ -98,6 +98,22 @@ func (w Word) place(out []Span, from, to int) []Span {
 	return append(out, Span{from, to})
 }
 
+// Literals splits the word at its expansions, and leaves those out.
+func (w Word) Literals() []Word {
+	var out []Word
+	start := 0
+	for i := 0; i <= len(w.Value); i++ {
+		if i < len(w.Value) && !w.Slice(i, i+1).Dynamic {
+			continue
+		}
+		if start < i {
+			out = append(out, w.Slice(start, i))
+		}
+		start = i + 1
+	}
+	return out
+}
+
 // covered returns the pieces that Value touches.
 func (w Word) covered() []piece {
 	ps := w.pieces[sort.Search(len(w.pieces), func(i int) bool { return w.pieces[i].end > w.shift }):]

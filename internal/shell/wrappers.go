@@ -168,7 +168,10 @@ func (s scope) unwrap(c *Command, w *wrapper) *Command {
 	case w.joins:
 		s.code(c, Join(rest))
 	default:
-		return s.run(rest)
+		next := len(s.script.Commands)
+		innermost := s.run(rest)
+		c.Wrapped = s.script.Commands[next]
+		return innermost
 	}
 	return c
 }

@@ -1,0 +1,307 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/shell"
+)
+
+// reading is one command under the rules.
+type reading struct {
+	*scanner
+	*shell.Command
+	// loose says that the command was found in other text, and may be a sentence.
+	loose bool
+}
+
+// commandRules applies what is known of c's program, and what holds for any.
+func (s *scanner) commandRules(c *shell.Command, loose bool) {
+	r := reading{s, c, loose}
+	for _, a := range c.Assigns {
+		r.take(a.Name, s.classify(a.Name), a.Value, ruleName)
+	}
+	rules := programs()[strings.TrimSuffix(strings.ToLower(c.Program), ".exe")]
+	for _, rule := range rules {
+		rule.apply(&r)
+	}
+	searches := textTools.has(c.Program)
+	for i, arg := range c.Args {
+		switch {
+		case isFlag(arg.Value):
+			r.flag(i)
+		case !searches:
+			r.operand(i)
+		}
+		if !searches || c.Program == "echo" {
+			r.pair(arg)
+		}
+	}
+	if !searches && !portTools.has(c.Program) {
+		r.unknownProgram()
+	}
+	if c.Program == "tee" && len(c.Args) > 0 {
+		for _, w := range r.input() {
+			if f := formatOf(c.Args[len(c.Args)-1].Value); f.holds != anything {
+				s.scanWord(w, f)
+			}
+		}
+	}
+}
+
+var (
+	// textTools take patterns, files and prose, in which "password" is only a word.
+	textTools = &list{words: `grep egrep fgrep rg ag ack find fd locate sed awk echo printf man which whereis type ls cat cd mkdir rm cp mv
+		touch chmod chown head tail less wc sort diff test [ unset read getent cut xargs tar ln stat file`}
+	// portTools are known to mean something else by -p or -u.
+	portTools = &list{words: `ssh scp sftp rsync docker podman nerdctl docker-compose psql pg_dump pg_dumpall pg_restore pg_basebackup pg_isready
+		pgbench createdb dropdb createuser mysql mariadb mysqldump mysqladmin mysqlimport mysqlcheck mysqlshow redis-cli ps top lsof netstat ss
+		pgrep pkill journalctl systemctl systemd-run sudo su git cargo go install patch cpio nmap nc iptables strace date screen tmux
+		kubectl make pytest python python3 node renice curl rpm unzip`}
+)
+
+// take reports w if it is a secret under name.
+func (r *reading) take(name string, m meaning, w shell.Word, rule string) {
+	if m.level == never {
+		return
+	}
+	if hasAnyPrefix(w.Value, "pass:") {
+		w = w.From(len("pass:"))
+	}
+	if w.Dynamic {
+		r.takeWord(w, finding{kind: m.kind, rule: rule})
+		return
+	}
+	before := len(r.found)
+	// The shell has told us that "$" and "{" are no references here, and that a password is one word.
+	if text := w.Value; m.level == always && m.kind == kindPassword && (hasAnyPrefix(text, "$") && likely(text) && !strings.ContainsAny(text, "({") || sentence(text) && !r.loose && rule != ruleStdin) {
+		r.report(span{0, len(text)}, text, m.kind, rule)
+	} else {
+		(&view{scanner: r.scanner, text: text}).member(name, m, span{0, len(text)}, rule)
+	}
+	inner := slices.Clone(r.found[before:])
+	r.found = r.found[:before]
+	for _, f := range inner {
+		r.takeWord(w.Slice(f.from, f.to), f)
+	}
+}
+
+func (r *reading) takeSlot(slot *slotted, w shell.Word, rule string) {
+	if slot.cut != 0 {
+		i := strings.IndexByte(w.Value, slot.cut)
+		if i < 0 || isURL(w.Value) || slot.cut == '/' && (i == 0 || isPath(w.Value)) {
+			return
+		}
+		if user := w.Slice(0, i); slot.cut == ':' && len(w.Value)-i <= 2 { // a key in the user's place
+			r.take("", meaning{ifRandom, kindToken}, user, rule)
+			return
+		}
+		if w = w.From(i + 1); slot.cut == '/' && strings.Contains(w.Value, "@") {
+			w = w.Slice(0, strings.LastIndexByte(w.Value, '@'))
+		}
+	}
+	r.take("", password, w, rule)
+}
+
+var (
+	stdinNames   = &list{words: "- 0 stdin /dev/stdin fd:0 /dev/fd/0"}
+	secretRefs   = &list{words: "docker podman gcloud kubectl oc az fly flyctl"} // their --secret names one
+	bareSwitches = &list{words: "psql pg_dump pg_dumpall pg_restore createdb createuser dropdb mysql mariadb mysqldump mysqladmin"}
+)
+
+// flag reads --password VALUE, --password=VALUE and --password-stdin.
+func (r *reading) flag(i int) {
+	arg := r.Args[i]
+	name := arg.Value[:skip(arg.Value, 0, nameChar)]
+	value, attached := shell.Word{}, len(name) < len(arg.Value)
+	if attached {
+		value = arg.From(len(name) + 1)
+	} else if i+1 < len(r.Args) {
+		value = r.Args[i+1]
+	}
+	if len(name) < 3 || attached && strings.IndexByte("=:", arg.Value[len(name)]) < 0 {
+		return
+	}
+	if mentionsSecret(name) && (strings.Contains(name, "stdin") || name == "--with-token" || stdinNames.has(value.Value)) {
+		r.takeInput(&slotted{})
+		return
+	}
+	m := r.classify(name)
+	switch {
+	case m.level == never, !attached && (isFlag(value.Value) || bareSwitches.has(r.Program) && plainWord(value.Value)):
+		return
+	case m.kind == kindSecret && name == "--secret" && secretRefs.has(r.Program):
+		m.level = ifRandom
+	case m.kind == kindToken:
+		m.level = always
+	}
+	if user, _, ok := strings.Cut(value.Value, ":"); ok && m.level == ifLikely && all(user, nameChar) && !isURL(value.Value) {
+		m, value = password, value.From(len(user)+1) // --auth user:password
+	}
+	r.take(name, m, value, ruleFlag)
+}
+
+// pair reads an argument such as password=VALUE, --env=PASSWORD=VALUE or /pass:VALUE.
+func (r *reading) pair(arg shell.Word) {
+	for range 2 {
+		text := arg.Value
+		from := len(text) - len(strings.TrimLeft(text, "/"))
+		end := skip(text, from, nameChar)
+		for at(text, end) == '[' || at(text, end) == ']' {
+			end = skip(text, end+1, nameChar)
+		}
+		if c := at(text, end); end == from || c != '=' && (c != ':' || from != 1) {
+			return
+		}
+		arg = arg.From(end + 1)
+		if isFlag(text) {
+			continue
+		}
+		m := r.classify(text[from:end])
+		if m.level == never {
+			return
+		}
+		for i := range len(arg.Value) {
+			if nextPair(arg.Value, i) || arg.Value[i] == '\n' || hasFold(arg.Value, i, `\n`) {
+				arg = arg.Slice(0, i)
+				break
+			}
+		}
+		if quoteAt(arg.Value, 0) == "" && (!has(arg.Value, blank) || !sentence(arg.Value)) {
+			r.take(text[from:end], m, arg, ruleName)
+		}
+		return
+	}
+}
+
+var (
+	settingVerbs = &list{words: "set config configure config:set put add modify mod setenv set-env write setx"}
+	changeVerbs  = &list{words: "set reset change update add new"}
+	subcommands  = &list{words: "get set list show create add delete remove update reset rotate generate revoke describe put edit read unset"}
+)
+
+// operand reads "set NAME VALUE", "password VALUE" and "set-password … VALUE".
+func (r *reading) operand(i int) {
+	name := r.Args[i].Value
+	if user, rest, ok := strings.Cut(name, ":"); ok && all(user, nameChar) && !isURL(name) {
+		// user:password@host
+		if at := strings.LastIndexByte(rest, '@'); at > 0 && likely(rest[:at]) && !hasAnyPrefix(rest[at+1:], "sha256") && !strings.Contains(rest[:at], "/") && isHost(rest[at+1:skip(rest, at+1, nameChar)]) && !strings.EqualFold(user, "mailto") {
+			r.take("", password, r.Args[i].Slice(len(user)+1, len(user)+1+at), ruleURL)
+		}
+	}
+	if i+1 == len(r.Args) || len(name) > 2*maxName || has(name, space) || strings.Contains(name, "=") || isFileName(name) && !strings.HasSuffix(name, ".key") {
+		return
+	}
+	m, value := r.classify(name), r.Args[i+1]
+	if m.level == never || subcommands.has(value.Value) {
+		return
+	}
+	setting := slices.ContainsFunc(r.Args[max(0, i-6):i], func(a shell.Word) bool { return settingVerbs.has(a.Value) }) || r.Program == "setx" || r.Program == "set"
+	verb := name[:skip(name, 0, letter)]
+	switch {
+	case i > 0 && subcommands.has(r.Args[i-1].Value) && !setting, i > 0 && isFlag(r.Args[i-1].Value) && !setting && m.kind != kindPassword:
+		return
+	case m.kind == kindPassword && (changeVerbs.has(verb) || hasAnyPrefix(verb, "setpass", "changepass")) && len(verb) > 0:
+		if value = r.Args[len(r.Args)-1]; isFlag(r.Args[len(r.Args)-2].Value) || plainWord(value.Value) {
+			return
+		}
+	case setting && !r.loose && name != "secret" && name != "secrets":
+	case m.kind == kindPassword && !plainWord(value.Value) && !r.loose:
+	case m.kind == kindPassword:
+		m.level = min(m.level, ifLikely)
+	default:
+		m.level = ifRandom
+	}
+	if !isFlag(value.Value) && !isHost(value.Value) && (!strings.Contains(strings.TrimRight(value.Value, "="), "=") || random(value.Value) && setting) {
+		r.take(name, m, value, ruleName)
+	}
+}
+
+var (
+	userFlags  = "-u -U --user --username -user -username --login -l"
+	loginVerbs = &list{words: "login signin sign-in logon authenticate unlock"}
+)
+
+// unknownProgram goes by convention: beside a user or after "login", -p is the password.
+func (r *reading) unknownProgram() {
+	var user, login bool
+	for _, arg := range r.Args {
+		name, _, _ := strings.Cut(arg.Value, "=")
+		user, login = user || shell.Listed(userFlags, name), login || loginVerbs.has(arg.Value)
+	}
+	for i := 1; i < len(r.Args); i++ {
+		flag, value := r.Args[i-1].Value, r.Args[i]
+		text := value.Value
+		switch {
+		case isFlag(text) || value.Dynamic || isHost(text):
+		case flag == "-p" || flag == "-P" || flag == "-w" && user:
+			if has(text, letter|high) && !hasAnySuffix(text, "/tcp", "/udp") && ((user || login) && !plainWord(text) || likely(text) && random(text) && !strings.ContainsAny(text, "/=:")) {
+				r.take("", password, value, ruleProgram)
+			}
+		case shell.Listed(userFlags, flag):
+			if i := strings.IndexAny(text, ":%"); i > 0 && likely(text[i+1:]) && !isURL(text) {
+				r.take("", password, value.From(i+1), ruleProgram)
+			}
+		case flag == "-k" || flag == "-t" || flag == "-K" || loginVerbs.has(flag):
+			if login || len(text) >= 24 && has(text, upper) && has(text, lower) && all(text, alnum) {
+				r.take("", meaning{ifRandom, kindToken}, value, ruleProgram)
+			}
+		}
+	}
+	if login || containsFold(r.Program, "passw") {
+		r.takeInput(&slotted{})
+	}
+}
+
+// input is the literal text that the command reads: a heredoc, or what is echoed into it.
+func (r *reading) input() []shell.Word {
+	if w := r.Stdin(); w != nil {
+		return []shell.Word{*w}
+	}
+	var words []shell.Word
+	for _, from := range r.PipedFrom {
+		switch args := from.Args; {
+		case from.Parent != r.Parent:
+		case from.Program == "echo" || from.Program == "yes":
+			for len(args) > 0 && shell.Listed("-n -e -ne -en -E", args[0].Value) {
+				args = args[1:]
+			}
+			words = append(words, shell.Join(args))
+		case from.Program == "printf" && len(args) > 1:
+			words = append(words, args[1:]...)
+		case from.Program == "printf":
+			words = append(words, args...)
+		case from.Stdin() != nil && from.Program == "cat":
+			words = append(words, *from.Stdin())
+		}
+	}
+	return words
+}
+
+// takeInput takes the lines of the command's input, which are passwords.
+func (r *reading) takeInput(slot *slotted) {
+	inputs := r.input()
+	for i, w := range inputs {
+		if slot.cut != 0 && len(inputs) > 1 && i == len(inputs)-1 && strings.IndexByte(w.Value, slot.cut) < 0 {
+			slot = &slotted{} // printf '%s:%s' user password
+		}
+		// What follows sudo's password is the input of the command it runs.
+		for from, lines := 0, 0; from < len(w.Value) && (lines == 0 || r.Program != "sudo") && r.inputRead < maxInput; lines++ {
+			to, next := from, 0
+			for to < len(w.Value) && w.Value[to] != '\n' && !hasFold(w.Value, to, `\n`) {
+				to++
+			}
+			if next = to + 1; at(w.Value, to) == '\\' {
+				next++
+			}
+			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") {
+				r.takeSlot(slot, w.Slice(from, from+len(line)), ruleStdin)
+			}
+			r.inputRead += next - from
+			from = next
+		}
+	}
+}
+
+// maxInput bounds the input read for passwords in one call, since many commands can share a heredoc.
+const maxInput = 16 << 20

@@ -1,0 +1,378 @@
+package redact
+
+import "strings"
+
+// site is a name that says secret, in text.
+type site struct {
+	span
+	meaning
+	name   string
+	quoted bool // the name is a string of its own
+	after  int  // where what follows the name and its quotes starts
+}
+
+// named reads the name around a keyword, and the value that goes with it. Like
+// every rule it returns the offset up to which it need not be called again.
+func (v *view) named(from, to int) int {
+	t := v.text
+	if !is(t[to-1], nameChar) {
+		to--
+	}
+	from, to = skipBack(t, from+1, nameChar), skip(t, to, nameChar)
+	if at(t, from-1) == '\\' && strings.IndexByte("nrt", t[from]) >= 0 {
+		from++
+	}
+	for to > from && !is(t[to-1], identChar) {
+		to--
+	}
+	if to-from > 2*maxName {
+		return to
+	}
+	n := site{span: span{from, to}, name: t[from:to], after: to}
+	if n.meaning = v.classify(n.name); n.level == never {
+		return to
+	}
+	if q := quoteAt(t, to); q != "" && strings.HasSuffix(t[:from], q) {
+		n.quoted, n.after = true, to+len(q)
+	} else if q != "" && strings.IndexByte(":,]", at(t, to+len(q))) >= 0 {
+		n.after = to + len(q) // the end of a longer label
+	}
+	before := len(v.found)
+	end := v.valueOf(&n)
+	// A value that was let stand may hold other names, within a budget.
+	if v.reread += max(0, end-to); len(v.found) > before || v.reread > 16*len(t) {
+		return max(to, end)
+	}
+	return to
+}
+
+// valueOf tells the ways of giving a name its value apart.
+func (v *view) valueOf(n *site) (end int) {
+	t := v.text
+	i := n.after
+	for strings.IndexByte("]*", at(t, i)) >= 0 && i < n.after+2 {
+		i++
+	}
+	tight := i
+	i = skip(t, i, blank)
+	prev := at(t, n.from-1)
+	switch c := at(t, i); {
+	case prev == '{' && at(t, n.from-2) == '$' && i == n.to:
+		return v.fallbackInBraces(n)
+	case prev == '$' && v.syntax != code && i == tight && c != '=', prev == '/' && at(t, n.from-2) != '/' && c != '=':
+		return i
+	case hasAnyPrefix(t[i:], "==", "!="):
+		return v.quotedValue(n, skip(t, i+2+strings.Count(ahead(t, i+2, 1), "="), blank), min(n.level, ifLikely))
+	case hasAnyPrefix(t[i:], ":=", "=>", "?=", "+=", "<-"):
+		return v.assigned(n, i+2, '=')
+	case c == '=':
+		return v.assigned(n, i+1, '=')
+	case c == ':' && at(t, i+1) != ':' && (i == tight || !strings.Contains(lineBefore(t, n.from), "? ")):
+		return v.assigned(n, i+1, ':')
+	case prev == '<' || prev == ':' && i == tight && c == '>':
+		return v.element(n)
+	case c == '(' && i == tight:
+		return v.setter(n, i+1)
+	case c == ',' && n.quoted && v.argument(n):
+		return v.quotedValue(n, skip(t, i+1, space), n.level)
+	}
+	if end := v.fallback(n, i); end > 0 {
+		return end
+	}
+	if end := v.paired(n); end > 0 {
+		return end
+	}
+	if i > tight || is(at(t, i), newline) {
+		return v.spaced(n, i)
+	}
+	return i
+}
+
+// quoteAt is the quote that opens or closes a string at i, with the backslashes of an outer string.
+func quoteAt(t string, i int) string {
+	j := i
+	for at(t, j) == '\\' && j < i+7 {
+		j++
+	}
+	if is(at(t, j), quote) {
+		return t[i : j+1]
+	}
+	return ""
+}
+
+// literal reads the string that starts at i, with any prefix such as b or r#.
+// One that is not closed on its line ends there.
+func literal(t string, i int) (inside span, end int, ok bool) {
+	if j := skip(t, i, letter); j-i <= 2 && j > i && strings.Trim(t[i:j], "bBrRuUfFNEL") == "" || at(t, i) == '@' {
+		i = max(j, i+1)
+	}
+	q := quoteAt(t, i)
+	if q == "" {
+		return span{}, i, false
+	}
+	if triple := q + q + q; strings.HasPrefix(t[i:], triple) {
+		if n := strings.Index(ahead(t, i+len(triple), 4096), triple); n >= 0 {
+			return span{i + len(triple), i + len(triple) + n}, i + n + 2*len(triple), true
+		}
+	}
+	from := i + len(q)
+	for i = from; i < len(t) && !is(t[i], newline); i++ {
+		if t[i] == q[0] && strings.HasPrefix(t[i:], q) {
+			if q != "'" || at(t, i+1) != '\'' || i == from {
+				return span{from, i}, i + len(q), true
+			}
+			i++ // SQL and YAML double a quote
+		} else if t[i] == '\\' && !is(at(t, i+1), newline) {
+			i++
+		}
+	}
+	return span{from, i}, i, true
+}
+
+// quotedValue takes the string at i, if there is one.
+func (v *view) quotedValue(n *site, i int, l level) int {
+	inside, end, ok := literal(v.text, i)
+	if !ok {
+		return i
+	}
+	// In print("password: " + p + "!") the quote ends a string.
+	value := v.text[inside.from:inside.to]
+	if is(at(v.text, i), quote) && !n.quoted && n.after == n.to && openQuote(lineBefore(v.text, n.from)) == v.text[i] &&
+		(inside.to == end || strings.IndexByte(" ,)+.;", at(value, 0)) >= 0) {
+		return i
+	}
+	v.take(n, inside, l)
+	return end
+}
+
+// openQuote is the quote that is open at the end of line, or 0.
+func openQuote(line string) (open byte) {
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '\\':
+			i++
+		case c == open:
+			open = 0
+		case open == 0 && is(c, quote) && (c != '\'' || !is(at(line, i-2), letter) || !is(at(line, i-1), letter)):
+			open = c
+		}
+	}
+	return open
+}
+
+// take reports the value of a name, if it is a secret.
+func (v *view) take(n *site, value span, l level) {
+	v.member(n.name, meaning{l, n.kind}, value, ruleName)
+}
+
+// member reports the secret part of the value of name.
+func (v *view) member(name string, m meaning, value span, rule string) {
+	text := v.text[value.from:value.to]
+	if m.kind == kindCookie && strings.Contains(strings.TrimRight(text, "="), "=") {
+		v.cookies(value)
+		return
+	}
+	if n := schemeLength(text); n > 0 && m.kind != kindPassword {
+		value.from, text, m, rule = value.from+n, text[n:], meaning{ifLikely, kindToken}, ruleHeader
+		if !plainWord(text) && !has(text, blank) {
+			m.level = always
+		} else if strings.Contains(text, "=") {
+			return // parameters, which have names of their own
+		}
+	}
+	if v.labels {
+		m.level = min(m.level, ifLikely)
+	}
+	// PASSWORD_KEY = "db_password" gives a name, and no secret.
+	if m.admits(text) && (len(text) > len(name) || !strings.Contains(fold(name), fold(text)) || !mentionsSecret(text) || text == "secret") {
+		v.add(value.from, value.to, m.kind, rule)
+	}
+}
+
+// assigned reads what follows "name =" or "name:".
+func (v *view) assigned(n *site, i int, operator byte) int {
+	t := v.text
+	if operator == ':' && strings.HasPrefix(t[i:], "** ") {
+		i += 2
+	}
+	start := skip(t, i, blank)
+	spaced := start > i
+	if operator == '=' && spaced && !is(t[i-2], blank) && t[i-1] == '=' && v.syntax != config && quoteAt(t, start) == "" {
+		return i // "PASSWORD= command"
+	}
+	if n.kind == kindCookie && operator == ':' && quoteAt(t, start) == "" {
+		end := until(t, start, newline|quote)
+		v.take(n, span{start, end}, n.level)
+		return end
+	}
+	if end, ok := v.block(n, start, operator); ok {
+		return end
+	}
+	if _, _, ok := literal(t, start); ok {
+		return v.quotedValue(n, start, n.level)
+	}
+	if end := v.wrapped(n, start, operator); end > 0 {
+		return end
+	}
+	return v.unquoted(n, start, operator, spaced)
+}
+
+var wrapperCalls = &list{words: "byte bytes string from secretstr secret some str encode getbytes new securestring"}
+
+// wrapped reads a string behind a type or a conversion: `key: &str = "…"`, `[]byte("…")`.
+func (v *view) wrapped(n *site, i int, operator byte) int {
+	rest := ahead(v.text, i, 48)
+	q := until(rest, 0, quote|newline)
+	if !is(at(rest, q), quote) {
+		return 0
+	}
+	lead := strings.TrimRight(rest[:q], " b")
+	typed := operator == ':' && strings.HasSuffix(lead, " =") && !strings.ContainsAny(lead, ",(;")
+	if typed || strings.HasSuffix(lead, "(") && !has(lead, blank) && wrapperCalls.has(lastWord(lead)) || lead == "[" && n.level == always {
+		return v.quotedValue(n, i+q, n.level)
+	}
+	return 0
+}
+
+// block reads a value on the lines below: a YAML block, or a string after a line break.
+func (v *view) block(n *site, i int, operator byte) (end int, ok bool) {
+	t := v.text
+	end = i
+	if c := at(t, i); operator == ':' && (c == '|' || c == '>') {
+		end = skip(t, i+1, dash|plusSlash|digit)
+	} else if c == '(' || c == '\\' {
+		end++
+	}
+	if !is(at(t, end), newline) {
+		return 0, false
+	}
+	first := skip(t, end, space)
+	indent := len(lineBefore(t, n.from))
+	if len(lineBefore(t, first)) <= skip(lineBefore(t, n.from), 0, blank) {
+		return end, true
+	}
+	if end == i || at(t, i) == '(' || at(t, i) == '\\' {
+		if inside, after, ok := literal(t, first); ok && at(t, after) != ':' {
+			v.take(n, inside, n.level)
+			return after, true
+		}
+		if last := until(t, first, space); v.syntax != code && is(at(t, last), newline) && at(t, last-1) != ':' && !expression(t[first:last]) {
+			v.take(n, span{first, last}, min(n.level, ifLikely))
+		}
+		return end, true
+	}
+	for next := first; next < len(t) && len(lineBefore(t, next)) > indent; next = skip(t, end, space) {
+		end = until(t, next, newline)
+	}
+	// Keys, manifests and scripts in a block are left to their own rules.
+	if value := t[first:max(first, end)]; !strings.Contains(value, "-----") && !strings.Contains(value, ": ") {
+		v.take(n, span{first, max(first, end)}, n.level)
+	}
+	return end, true
+}
+
+// unquoted reads a value without quotes, whose end depends on what surrounds it.
+func (v *view) unquoted(n *site, from int, operator byte, spaced bool) int {
+	t := v.text
+	before := lineBefore(t, n.from)
+	open := openQuote(before)
+	leads := startsLine(before)
+	l := n.level
+	if v.syntax == code && open == 0 && !hasAnyPrefix(strings.TrimSpace(before), "#", "//", "* ", "--") {
+		// Only the lines of a string that spans several can hold a value.
+		if !leads || !is(at(t, until(t, from, space)), newline) || !likely(t[from:until(t, from, space)]) {
+			return from
+		}
+	}
+	start := from + schemeLength(ahead(t, from, 32))
+	to := valueEnd(t, start, at(t, n.from-1))
+	value := t[start:to]
+	if line := v.lineEnd(to); leads && v.syntax == config && open == 0 {
+		if root, _, dotted := strings.Cut(value, "."); dotted && roots.has(root) || operator == ':' && strings.IndexByte("&*![{", at(t, from)) >= 0 && !likely(value) {
+			return to
+		}
+		if !nextPair(t, to) && !strings.Contains(t[to:line], "&&") {
+			to = line
+		}
+		v.take(n, span{from, to}, l)
+		return to
+	} else if end := strings.IndexByte(t[to:line], ';'); at(t, n.from-1) == ';' && end > 0 && !strings.ContainsAny(t[to:to+end], "=\"'") {
+		to += end // connection strings allow spaces
+	} else if operator == ':' && start == from && (!spaced || !leads && !n.quoted || line > to && is(t[to], blank)) {
+		if l = min(l, ifLikely); !plainWord(value) && n.kind == kindPassword && n.level == always && line == to {
+			l = always
+		}
+	}
+	if expression(value) || strings.IndexByte(",);", at(t, to)) >= 0 && open == 0 && at(t, n.from-1) != ';' && v.syntax != word && all(value, letter|underscore) && !random(value) {
+		return to
+	}
+	if v.syntax == code && (spaced || operator == ':') {
+		l = min(l, ifLikely)
+	}
+	v.take(n, span{from, to}, l)
+	return to
+}
+
+// startsLine reports whether a name that follows before is the first thing on
+// its line, but for line numbers, list marks and the like.
+func startsLine(before string) bool {
+	before = strings.TrimRight(before, " \t\"'")
+	return !has(before, letter) && !strings.ContainsAny(before, "({,") || hasAnySuffix(before, "export")
+}
+
+// lineEnd is the end of the line's text from i on, without a comment.
+func (v *view) lineEnd(i int) int {
+	line := ahead(v.text, i, maxBack)
+	line = line[:until(line, 0, newline)]
+	for _, stop := range [...]string{" #", "\t#", `\n`} {
+		line, _, _ = strings.Cut(line, stop)
+	}
+	return i + len(strings.TrimRight(line, " \t"))
+}
+
+// valueEnd is where an unquoted value ends in running text. prev is the byte before its name.
+func valueEnd(t string, from int, prev byte) int {
+	i := from
+scan:
+	for ; i < len(t) && !is(t[i], space); i++ {
+		switch c := t[i]; c {
+		case '"', '\'', '`':
+			if !is(at(t, i+1), alnum) || c == '`' {
+				break scan
+			}
+		case '\\':
+			if strings.IndexByte("nr\"'\\", at(t, i+1)) >= 0 {
+				break scan
+			}
+		case '&', ';', ',', '|', '#':
+			if nextPair(t, i) || c == '&' && at(t, i+1) == '&' || (prev == '?' || prev == '&') && (c == '&' || c == '#') {
+				break scan
+			}
+		case '<':
+			if at(t, i+1) == '/' {
+				break scan
+			}
+		case '$':
+			if i > from && at(t, i+1) == '(' {
+				break scan
+			}
+		}
+	}
+	for i > from+1 && (strings.IndexByte(",;", t[i-1]) >= 0 || strings.IndexByte(")]}>", t[i-1]) >= 0 && !strings.ContainsAny(ahead(t, from, min(i-from, maxBack)), "([{<")) {
+		i--
+	}
+	return i
+}
+
+// nextPair reports whether a separator at i is followed by another name and value.
+func nextPair(t string, i int) bool {
+	if strings.IndexByte("&;, ", at(t, i)) < 0 {
+		return false
+	}
+	rest := strings.TrimPrefix(strings.TrimPrefix(ahead(t, i+1, 48), "amp;"), " ")
+	end := skip(rest, 0, nameChar)
+	if t[i] == ';' {
+		end = skip(rest, 0, nameChar|blank)
+	}
+	return end > 0 && at(rest, end) == '=' && is(rest[0], letter|underscore) || end == 0 && is(at(rest, 0), quote) && t[i] == ','
+}

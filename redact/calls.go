@@ -1,0 +1,61 @@
+package redact
+
+import "strings"
+
+// credentialCalls says which argument of a function is a secret, counting from
+// 1. A name matches the end of the function's, in any case.
+var credentialCalls = []struct {
+	name     string
+	argument int
+}{
+	{"login(", 2}, {"authenticate(", 2}, {"auth=(", 2}, {"auth = (", 2}, {"plainauth(", 3}, {"auth(", 2},
+	{"credential(", 2}, {"credentials(", 2}, {"authentication(", 2}, {"authenticationtoken(", 2},
+	{"userpassword(", 2}, {"bind_s(", 2}, {"signin(", 2}, {"andpassword(", 3}, {"create_user(", 3}, {"create_superuser(", 3},
+	{"getconnection(", 3}, {"mysqli(", 3}, {"mysqli_connect(", 3}, {"mysql_connect(", 3}, {"mysql.connect(", 3},
+	{"mysqldb.connect(", 3}, {"dbi->connect(", 3}, {"new pdo(", 3}, {"sequelize(", 3}, {"ftp(", 3}, {"ftp_login(", 3},
+	{"jwt.sign(", 2}, {"jwt.verify(", 2}, {"jwt.encode(", 2}, {"jwt.decode(", 2}, {"createhmac(", 2}, {"hmac.new(", 1},
+	{"hash_hmac(", 3}, {"fernet(", 1}, {"secretkeyspec(", 1}, {"hashpw(", 1}, {"bcrypt.hash(", 1}, {"hashsync(", 1},
+	{"password_hash(", 1}, {"cookieparser(", 1}, {"authtokens.basic(", 2}, {"auth.basic(", 2}, {"credentials.basic(", 2},
+	{"credentialsprovider(", 2},
+}
+
+func callKeywords() string {
+	var names []string
+	for _, call := range credentialCalls {
+		names = append(names, call.name)
+	}
+	return strings.Join(names, "|")
+}
+
+// call reads the arguments that start at i.
+func (v *view) call(i int) int {
+	t := ahead(v.text, 0, i+2*maxBack)
+	wanted, longest := 0, 0
+	for _, call := range credentialCalls {
+		if len(call.name) > longest && hasFold(t, i-len(call.name), call.name) {
+			wanted, longest = call.argument, len(call.name)
+		}
+	}
+	opened := i
+	for argument, depth := 1, 0; i < len(t) && depth >= 0 && argument <= wanted; i++ {
+		if inside, end, ok := literal(t, i); ok && !is(t[i-1], identChar) {
+			lead := strings.TrimRight(t[opened-1:i], " \t\r\n")
+			if text := t[inside.from:inside.to]; argument == wanted && depth == 0 && hasAnySuffix(lead, ",", "(") && password.admits(text) && !algorithms.has(text) {
+				v.add(inside.from, inside.to, kindPassword, ruleCall)
+			}
+			i = end - 1
+			continue
+		}
+		switch t[i] {
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			depth--
+		case ',':
+			if depth == 0 {
+				argument++
+			}
+		}
+	}
+	return opened
+}

@@ -1,0 +1,122 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	betterleaks "github.com/betterleaks/betterleaks/config"
+)
+
+// providerRule is one of betterleaks' rules. Only its pattern and keywords are
+// used: its filters, allowlists and live validation are not.
+type providerRule struct {
+	id, kind, pattern string
+	keywords          []string
+	regexp            func() *regexp.Regexp
+}
+
+type providerSet struct {
+	matcher[*providerRule]
+	kinds map[string]bool
+}
+
+// supersededRules match whole commands, URLs or files, where our own rules take the secret alone.
+var supersededRules = &list{words: `private-key jwt-base64 gcp-service-account slack-webhook-url microsoft-teams-webhook
+	sidekiq-sensitive-url`}
+
+var providers = sync.OnceValue(func() *providerSet {
+	set := &providerSet{kinds: map[string]bool{}}
+	for _, rule := range readRules(betterleaks.DefaultConfig) {
+		rule.kind, _, _ = strings.Cut(rule.id, ".")
+		if supersededRules.has(rule.kind) || hasAnyPrefix(rule.kind, "generic-", "curl-", "gcp-application") ||
+			hasAnySuffix(rule.kind, "-id", "-connection-string", "-public-key", "-pub-key") {
+			continue
+		}
+		rule.regexp = sync.OnceValue(func() *regexp.Regexp {
+			// The original misses a token that is followed by ",", ")" or "&".
+			return regexp.MustCompile(strings.ReplaceAll(rule.pattern, `(?:\\?['"\x60]|[\s;]|\\[nr]|$)`, `(?:\W|$)`))
+		})
+		set.kinds[rule.kind] = true
+		for _, keyword := range rule.keywords {
+			if len(keyword) >= minKeyword {
+				set.add(strings.ToLower(keyword), rule)
+			}
+		}
+	}
+	return set
+})
+
+// readRules picks the rules that report by content alone out of betterleaks'
+// generated TOML. A TOML parser would take most of the hook's time budget; a
+// test holds this reader to the parser's result.
+func readRules(toml string) []*providerRule {
+	var rules []*providerRule
+	for table := range strings.SplitSeq(toml, "\n[[rules]]") {
+		field := func(open, closing string) string {
+			_, rest, _ := strings.Cut(table, open)
+			value, _, _ := strings.Cut(rest, closing)
+			return value
+		}
+		rule := &providerRule{id: field("\nid = \"", `"`), pattern: field("\nregex = '''", "'''\n")}
+		if rule.pattern == "" || strings.Contains(table, "\nskipReport = true") || strings.Contains(table, "\npath = ") {
+			continue
+		}
+		for i, keyword := range strings.Split(field("\nkeywords = [", "]\n"), `"`) {
+			if i%2 == 1 {
+				rule.keywords = append(rule.keywords, keyword)
+			}
+		}
+		rules = append(rules, rule)
+	}
+	return rules
+}
+
+const (
+	// providerLead is how far before a token a rule may look for the provider's name.
+	providerLead = 64
+	maxToken     = 4096
+)
+
+// providerTokens runs the rules whose keywords are near a run, on that window alone.
+func (v *view) providerTokens(from, to int) (end int) {
+	t := v.text
+	end = to + until(ahead(t, to, maxToken), 0, space|quote)
+	start := from - len(behind(lineBefore(t, from), len(lineBefore(t, from)), providerLead))
+	if escaped := at(t, from-1) == '\\'; escaped {
+		start = from + 1
+	}
+	window := t[start:end]
+	tried := make([]*providerRule, 0, 8)
+	providers().each(window, func(hit, hitEnd int, rule *providerRule) {
+		// Long random text holds every short keyword somewhere.
+		if hitEnd-hit < 6 && is(window[hit], letter) && is(at(window, hit-1), lower|digit) || slices.Contains(tried, rule) {
+			return
+		}
+		tried = append(tried, rule)
+		for _, m := range rule.regexp().FindAllStringSubmatchIndex(window, -1) {
+			a, b := secretGroup(m)
+			token := window[a:b]
+			prefixed := slices.ContainsFunc(rule.keywords, func(k string) bool { return containsFold(token, k) }) || a == m[0]
+			if oddness(token) < 30 && len(token) < 60 && !has(token, digit) && has(token, lower) || containsFold(token, "xxxxxxxx") ||
+				!prefixed && (v.namesOnly || !random(token) || v.identifierAt(start+a) || isPath(token)) {
+				continue
+			}
+			if is(window[b-1], tokenChar) {
+				b = skip(window, b, tokenChar)
+			}
+			v.add(start+a, start+b, rule.kind, ruleProvider)
+		}
+	})
+	return end
+}
+
+// identifierAt reports whether the value at i is given as an id, a hash or the like.
+func (v *view) identifierAt(i int) bool {
+	if i == 0 {
+		return v.identifier
+	}
+	lead := strings.TrimRight(behind(v.text, i, maxName), " \t\\\"':=")
+	return at(v.text, i-1) == '@' || v.namesIdentifier(lead[skipBack(lead, len(lead), nameChar):])
+}

@@ -1,0 +1,75 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	minSpread = 6
+	// spreadEffort bounds the bytes compared for each byte scanned.
+	spreadEffort = 64
+)
+
+// known holds the secrets found so far in an event.
+type known struct {
+	kinds   map[string]string
+	lengths map[uint32][]int // by the first four bytes
+	starts  *[1 << slotBits]bool
+}
+
+func (k *known) add(value, kind string) {
+	// A value that could be a host or an option would hide an action.
+	if len(value) < minSpread || len(value) > maxToken || value[0] == '-' && !random(value) || isHost(value) || strings.IndexByte(value, mask) >= 0 {
+		return
+	}
+	if k.kinds == nil {
+		*k = known{map[string]string{}, map[uint32][]int{}, new([1 << slotBits]bool)}
+	}
+	g := gram(value)
+	if k.kinds[value], k.starts[slot(g)] = kind, true; !slices.Contains(k.lengths[g], len(value)) {
+		k.lengths[g] = append(k.lengths[g], len(value))
+	}
+}
+
+// each visits the known secrets in text.
+func (k *known) each(text string, visit func(from, to int, kind string)) {
+	if k.kinds == nil {
+		return
+	}
+	budget := spreadEffort*len(text) + 1<<16
+	for i := 0; i+minSpread <= len(text) && budget > 0; i++ {
+		g := gram(text[i:])
+		if !k.starts[slot(g)] {
+			continue
+		}
+		longest := 0
+		for _, n := range k.lengths[g] {
+			if budget -= n; n > longest && i+n <= len(text) && k.kinds[text[i:i+n]] != "" {
+				longest = n
+			}
+		}
+		if longest > 0 {
+			visit(i, i+longest, k.kinds[text[i:i+longest]])
+			i += longest - 1
+		}
+	}
+}
+
+// spread takes the secrets that were found elsewhere in the event. One that is
+// not random may also be a name, and stays where it is used as one.
+func (v *view) spread() {
+	t := v.text
+	v.known.each(t, func(from, to int, kind string) {
+		value := t[from:to]
+		if len(value) < 12 || oddness(value) < 50 {
+			before, after := at(t, from-1), at(t, to)
+			inName := is(before, nameChar) && !hasAnySuffix(t[:from], " -p", `\n`) || is(after, tokenChar) || after == '.' && is(at(t, to+1), alnum)
+			inPlace := before == '/' || before == '@' || after == '/' || after == ':' && !is(at(t, to+1), space) || after == '='
+			if v.target || inName || inPlace || plainWord(value) && (v.syntax == word || mentionsSecret(value) || !is(before, quote) && len(strings.TrimSpace(t)) > len(value)) {
+				return
+			}
+		}
+		v.add(from, to, kind, ruleSpread)
+	})
+}
