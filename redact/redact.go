@@ -133,9 +133,7 @@ const maxPasses = 8
 // Together redacts the parts of one event. A secret found in one goes from all,
 // unless that would hide an action.
 func (r *Redactor) Together(parts []Part) Result {
-	s := r.scanner()
-	defer s.release()
-	return s.together(parts)
+	return r.scanner().guarded(parts)
 }
 
 // Text redacts text of any kind.
@@ -167,11 +165,6 @@ func (r *Redactor) Name(name string) string {
 		return name
 	}
 	s := r.scanner()
-	defer s.release()
 	s.namesOnly = true
-	s.scan(name, format{})
-	if len(s.found) == 0 {
-		return name
-	}
-	return s.together([]Part{{Data: name}}).Parts[0]
+	return s.guarded([]Part{{Data: name}}).Parts[0]
 }

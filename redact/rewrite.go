@@ -14,6 +14,44 @@ type edit struct {
 	marker, kind, rule string
 }
 
+// guarded is together, and releases s. Should a rule panic, every value goes:
+// the event is then neither leaked nor lost, and Findings names the rule "fault".
+func (s *scanner) guarded(parts []Part) (result Result) {
+	defer func() {
+		if recover() != nil {
+			result = (&scanner{Redactor: s.Redactor}).everything(parts)
+		}
+	}()
+	result = s.together(parts)
+	s.release()
+	return result
+}
+
+func (s *scanner) everything(parts []Part) Result {
+	result := Result{Parts: make([]string, len(parts))}
+	marker := markerOpen + kindSecret + "]"
+	for i, part := range parts {
+		var edits []edit
+		if s.nodes = nil; part.JSON && s.readJSON(part.Data) {
+			for _, n := range s.nodes {
+				if n.shape == '"' || n.shape == ':' && noisy(n.text) {
+					edits = append(edits, edit{span: n.span, marker: marker})
+				} else if n.shape == '0' {
+					edits = append(edits, edit{span: n.span, marker: `"` + marker + `"`})
+				}
+			}
+		} else if part.Data != "" {
+			edits = []edit{{span: span{0, len(part.Data)}, marker: marker + lineEnds(part.Data)}}
+		}
+		result.Parts[i] = rewritten(part.Data, edits)
+		for _, e := range edits {
+			result.Findings = append(result.Findings, Finding{i, e.from, e.to, kindSecret, ruleFault})
+		}
+	}
+	result.Found = len(result.Findings)
+	return result
+}
+
 // together scans and rewrites the parts until they no longer change.
 func (s *scanner) together(parts []Part) Result {
 	result := Result{Parts: make([]string, len(parts))}
@@ -132,7 +170,7 @@ func lineEnds(secret string) string {
 
 func rewritten(text string, edits []edit) string {
 	var b strings.Builder
-	b.Grow(len(text) + len(edits)*len(edits[0].marker))
+	b.Grow(len(text) + 32*len(edits))
 	at := 0
 	for _, e := range edits {
 		b.WriteString(text[at:max(at, e.from)])

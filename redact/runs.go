@@ -189,7 +189,7 @@ func (v *view) privateKey(from, to, width, lines int) bool {
 	case hasAnyPrefix(block, "b3blbnnzac1rzxk", "mhccaqee", "mc4caqaw", "mighagea", "migkageb"),
 		strings.HasPrefix(block, "MII") && (strings.HasPrefix(block[6:], "IBAAK") || strings.HasPrefix(block[6:], "IBADAN")):
 		return true
-	case strings.Contains(lineBefore(t, from-1), "Private-Lines:"):
+	case strings.Contains(behind(t, from, 24), "Private-Lines:"):
 		return true
 	case hasAnyPrefix(block, "mii", "aaaa") && v.holds != keyFile, v.holds == publicFile:
 		return false

@@ -27,6 +27,7 @@ const (
 	ruleHash     = "password-hash"
 	ruleCard     = "card-number"
 	rulePattern  = "user-pattern"
+	ruleFault    = "fault"
 	ruleSpread   = "seen-in-event"
 )
 
