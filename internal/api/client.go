@@ -106,3 +106,6 @@ func (c Client) call(ctx context.Context, method, path string, query url.Values,
 	defer response.Body.Close()
 	return json.UnmarshalRead(response.Body, answer)
 }
+
+// Close closes the client's idle connections, of which a user may have only a few.
+func (c Client) Close() { (&http.Client{Transport: c.Transport}).CloseIdleConnections() }

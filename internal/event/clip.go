@@ -34,14 +34,14 @@ func clip(v []byte, limit, depth int) (short jsontext.Value, cut int, broken boo
 	if len(v) > limit {
 		c.perText, c.total = limit-limit/8, 2*limit
 	}
-	for {
+	for shortest := max(32, limit/32); ; {
 		c.scanner, c.out, c.cutBytes = scanner{src: v}, c.out[:0], 0
 		c.copyValue(0)
 		switch {
 		case len(c.out) <= limit:
 			return c.out, c.cutBytes, c.broken
-		case c.perText > 64:
-			c.perText, c.total = min(c.perText/2, max(64, c.perText*limit/len(c.out))), 2*limit
+		case c.perText > shortest:
+			c.perText, c.total = max(shortest, min(c.perText/2, c.perText*limit/len(c.out))), 2*limit
 		case c.total > 16:
 			c.total /= 2
 		default:
@@ -93,9 +93,12 @@ func (c *clipper) copyArray(depth int) {
 func (c *clipper) copyObject(depth int) {
 	c.out = append(c.out, '{')
 	var names nameSet
-	dropped := 0
+	dropped, total := 0, c.total
+	if depth == 0 {
+		total += total / 2 // room for the fields that follow a huge list
+	}
 	c.members(func(name []byte) {
-		if dropped > 0 || len(c.out) > c.total {
+		if dropped > 0 || len(c.out) > total {
 			dropped += len(name) + len(c.value()) + 2
 			return
 		}

@@ -36,6 +36,7 @@ func Subscribed() []string {
 const (
 	Malformed        = "malformed"        // input that is not a JSON object
 	LoggerCall       = "LoggerCall"       // a line of the jq | logger recipe
+	LoggerEcho       = "LoggerEcho"       // the same, of a call that the hook reports too
 	TranscriptUse    = "TranscriptUse"    // a transcript's tool_use block
 	TranscriptResult = "TranscriptResult" // its result, with the input again
 	TranscriptShell  = "TranscriptShell"  // a person's ! command

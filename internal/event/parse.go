@@ -265,7 +265,7 @@ func (f *fields) malformed() Event {
 func (f *fields) batch() []Event {
 	var events []Event
 	calls := scanner{src: f.calls}
-	skipped := 0
+	skipped, room := 0, 2*f.MaxInput
 	calls.elements(func() {
 		value := calls.value()
 		if len(events) == maxBatch {
@@ -274,7 +274,9 @@ func (f *fields) batch() []Event {
 		}
 		call := fields{Parser: f.Parser, scanner: scanner{src: value}, Event: f.Event}
 		call.Detail = bytes.Clone(f.Detail)
+		call.MaxInput = min(f.MaxInput, max(room, MaxField)) // the calls' own events have the rest
 		call.members(call.read)
+		room -= len(call.Input)
 		events = append(events, call.event())
 	})
 	if len(events) == 0 {

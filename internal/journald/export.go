@@ -5,11 +5,15 @@ package journald
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"io"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/event"
 )
 
 // MaxField is the size of the largest field that is read; larger ones are left out.
@@ -72,6 +76,23 @@ func (e *Entry) field(name []byte) *string {
 func (e *Entry) Time() time.Time {
 	micros, _ := strconv.ParseInt(e.Realtime, 10, 64)
 	return time.UnixMicro(micros)
+}
+
+// place returns the part of a cursor that stays when journald moves an entry from /run to /var.
+func place(cursor string) string {
+	_, place, _ := strings.Cut(cursor, ";b=")
+	return place
+}
+
+// SameEntry reports whether two cursors name one entry.
+func SameEntry(a, b string) bool { return place(a) == place(b) }
+
+// ID returns an event id that is the same each time the entry is read.
+func (e *Entry) ID() (id event.ID) {
+	sum := sha256.Sum256([]byte(place(e.Cursor)))
+	binary.BigEndian.PutUint64(id[:], uint64(e.Time().Unix()/60)<<16)
+	copy(id[6:], sum[:])
+	return id
 }
 
 // Sender returns the uid that the kernel gave for the sender.

@@ -1,15 +1,11 @@
 package journald
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tooltrail/tooltrail/internal/event"
 )
 
 const (
@@ -30,16 +26,6 @@ type Line struct {
 	First Entry // its first piece
 	Text  []byte
 	last  time.Time
-}
-
-// ID returns an id that is the same each time the line is read.
-func (l *Line) ID() (id event.ID) {
-	// The cursor's last part hashes the content; the rest places the entry.
-	place, _, _ := strings.Cut(l.First.Cursor, ";x=")
-	sum := sha256.Sum256([]byte(place))
-	binary.BigEndian.PutUint64(id[:], uint64(l.First.Time().Unix()/60)<<16)
-	copy(id[6:], sum[:])
-	return id
 }
 
 type sender struct{ boot, uid, pid string }

@@ -38,3 +38,11 @@ func (m *Map[K, V]) Put(key K, value V, cost int) {
 	m.young[key] = value
 	m.cost += cost
 }
+
+// Clear forgets everything.
+func (m *Map[K, V]) Clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.young)
+	clear(m.old)
+}
