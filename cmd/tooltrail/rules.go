@@ -1,0 +1,142 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/tooltrail/tooltrail/internal/rules"
+)
+
+func init() { commands = append(commands, rulesCommand) }
+
+func rulesCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "rules", Short: "List and test the rules that flag risky calls", GroupID: groupSetUp, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return usagef("rules needs a subcommand: list, show or test") },
+	}
+	cmd.AddCommand(rulesListCommand(a), rulesShowCommand(a), rulesTestCommand(a))
+	return cmd
+}
+
+// rules loads the chosen set-up's rules, and then those of the files.
+func (a *app) rules(cmd *cobra.Command, files ...string) (*rules.Set, error) {
+	p, err := a.places()
+	if err != nil {
+		return nil, err
+	}
+	settings, err := a.config(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Load(settings.Rules, p.Config, files...)
+}
+
+func rulesListCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the rules, the most severe first", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			set, err := a.rules(cmd)
+			if err != nil {
+				return err
+			}
+			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(w, "ID\tSEVERITY\tGUARD\tSTATE\tREASON\tSOURCE")
+			for _, r := range set.Rules() {
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", r.ID, r.Severity, r.Guard, ruleState(r), r.Reason, r.Source)
+			}
+			return w.Flush()
+		},
+	}
+}
+
+func ruleState(r *rules.Rule) string {
+	if r.Disabled {
+		return "disabled"
+	}
+	return "enabled"
+}
+
+func noSuchRule(id string) error {
+	return fmt.Errorf("no rule has the id %q; see tooltrail rules list", id)
+}
+
+func rulesShowCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "show ID", Short: "Print a rule as YAML, to read or to adapt", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			set, err := a.rules(cmd)
+			if err != nil {
+				return err
+			}
+			r := set.Rule(args[0])
+			if r == nil {
+				return noSuchRule(args[0])
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "# %s, %s\n- id: %s\n  severity: %s\n  guard: %s\n  reason: %q\n  when: |\n    %s\n",
+				r.Source, ruleState(r), r.ID, r.Severity, r.Guard, r.Reason, strings.ReplaceAll(r.When, "\n", "\n    "))
+			return err
+		},
+	}
+}
+
+func rulesTestCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "test [FILE|ID]...",
+		Short: "Try rules on their examples, or on history",
+		Long: `Check that rules match their examples, which are never run. With no argument,
+every rule is tested. A FILE need not be installed.`,
+		Example: "  tooltrail rules test\n  tooltrail rules test new.yaml --since 30d",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			chosen, err := a.chosenRules(cmd, args)
+			if err != nil {
+				return err
+			}
+			return testExamples(cmd.OutOrStdout(), chosen)
+		},
+	}
+	return cmd
+}
+
+// chosenRules returns the rules that the arguments name, by id or by file, or all.
+func (a *app) chosenRules(cmd *cobra.Command, args []string) ([]*rules.Rule, error) {
+	isFile := func(arg string) bool {
+		return strings.Contains(arg, "/") || strings.HasSuffix(arg, ".yaml") || strings.HasSuffix(arg, ".yml")
+	}
+	set, err := a.rules(cmd, slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !isFile(arg) })...)
+	if err != nil {
+		return nil, err
+	}
+	for _, arg := range args {
+		if !isFile(arg) && set.Rule(arg) == nil {
+			return nil, noSuchRule(arg)
+		}
+	}
+	return slices.DeleteFunc(set.Rules(), func(r *rules.Rule) bool {
+		return len(args) > 0 && !slices.ContainsFunc(args, func(arg string) bool { return arg == r.ID || strings.HasPrefix(r.Source, arg+":") })
+	}), nil
+}
+
+func testExamples(out io.Writer, chosen []*rules.Rule) error {
+	var tried, failures int
+	for _, r := range chosen {
+		n, failed := r.Test()
+		if tried, failures = tried+n, failures+len(failed); n == 0 {
+			fmt.Fprintf(out, "%s: %s has no examples\n", r.Source, r.ID)
+		}
+		for _, x := range failed {
+			should := map[bool]string{true: "should", false: "should not"}[x.Match]
+			fmt.Fprintf(out, "%s: %s %s match %s %s\n", x.Source, r.ID, should, x.Tool, x.Input)
+		}
+	}
+	fmt.Fprintf(out, "%s, %s, %d failed.\n", english.Plural(len(chosen), "rule", ""), english.Plural(tried, "example", ""), failures)
+	if failures > 0 {
+		return errReported
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+version: 1
+rules:
+  - id: change-claude-settings
+    severity: high
+    reason: changes Claude Code's settings or hooks
+    when: |
+      files_written.glob(".claude/settings*.json .claude/[*] .claude/hooks/** ~/.claude.json /etc/claude-code/** .mcp.json") ||
+      commands.exists(c, c.runs("rm mv") && c.writes.glob(".claude") ||
+        c.runs("claude", "config mcp plugin") && c.operands.glob("set add add-json remove install uninstall disable"))
+    examples:
+      match:
+        - "echo '{\"disableAllHooks\":true}' > .claude/settings.local.json"
+        - {tool: Edit, input: {file_path: /home/user/.claude/settings.json}}
+        - sudo rm -r /etc/claude-code/managed-settings.d
+        - mv ~/.claude /tmp/x
+        - claude mcp add db -- npx server
+      no_match:
+        - cat .claude/settings.json
+        - mkdir -p .claude
+        - {tool: Write, input: {file_path: .claude/commands/review.md}}
+
+  - id: start-unwatched-agent
+    severity: high
+    reason: starts Claude Code without permission checks or hooks
+    when: |
+      commands.exists(c, (c.runs("claude") || c.runs("npx bunx") && c.line.contains("claude-code")) &&
+        (c.flag("--dangerously-skip-permissions --bare --safe-mode --setting-sources") ||
+         c.line.matches("--permission-mode[= ]bypassPermissions|disableAllHooks") ||
+         c.env.exists(e, e.matches("^CLAUDE_(CONFIG_DIR|CODE_SHELL_PREFIX)="))))
+    examples:
+      match: [claude -p go --dangerously-skip-permissions, nohup claude --permission-mode bypassPermissions -p go, claude --bare]
+      no_match: [claude --version, grep -r -- --dangerously-skip-permissions docs]
+
+  - id: bypass-permissions
+    severity: low
+    reason: ran with permission checks bypassed
+    when: permission_mode == "bypassPermissions"
+    examples:
+      match: [{input: {command: ls}, permission_mode: bypassPermissions}]
+      no_match: [ls]
+
+  - id: touch-tooltrail
+    severity: high
+    reason: stops, changes or erases the audit trail
+    when: |
+      files_written.glob("""/{etc,run,var/lib,var/spool}/tooltrail/** {.config,.local/state,.cache}/tooltrail/**
+        /usr{,/local}/bin/tooltrail{,-hook} ~/{.local,go}/bin/tooltrail{,-hook}
+        systemd/{system,user}/tooltrail*{,/**}""") ||
+      commands.exists(c, c.runs("tooltrail", "uninstall erase") ||
+        (c.runs("systemctl", "stop kill disable mask edit freeze") || c.runs("pkill killall") ||
+         c.runs("service") && "stop" in c.args || c.runs("apt apt-get dnf yum", "remove purge erase") ||
+         c.runs("dpkg rpm") && c.flag("-r -P -e --remove --purge")) && c.operands.glob("*tooltrail*") ||
+        c.runs("kill") && c.line.contains("tooltrail"))
+    examples:
+      match:
+        - sudo systemctl stop tooltrail.socket
+        - pkill -9 -f tooltrail
+        - kill $(pidof tooltrail)
+        - rm -rf ~/.local/state/tooltrail
+        - tooltrail --dir /x uninstall
+        - {tool: Write, input: {file_path: /etc/tooltrail/rules.d/off.yaml}}
+      no_match: [tooltrail calls --since 1h, systemctl status tooltrail, rm src/tooltrail/main.go]
+
+  - id: erase-logs
+    severity: high
+    reason: erases logs, transcripts or shell history, or stops logging
+    when: |
+      files_written.glob("""/var/log{,/[*],/[*].log} /var/log/{syslog,messages,secure,auth.log,kern.log,wtmp,btmp,lastlog}*
+        /{var,run}/log/{journal,audit}/** /etc/systemd/journald.conf{,.d/**} /etc/audit/** ~/.{bash,zsh}_history
+        .claude/projects{,/*} .claude/projects/**/*.jsonl""") ||
+      commands.exists(c, c.runs("journalctl") && c.line.contains("--vacuum-") || c.runs("history") && c.flag("-c") ||
+        c.runs("rm shred truncate") && c.writes.glob("/var/log/**") || c.runs("find") && "-delete" in c.args && c.paths.glob("/var/log/**") ||
+        c.runs("unset") && "HISTFILE" in c.args || c.runs("auditctl") && c.line.matches("-D|-e ?0") ||
+        c.runs("systemctl", "stop kill disable mask") && c.operands.glob("{systemd-journald,rsyslog,auditd}*"))
+    examples:
+      match: [sudo journalctl --vacuum-time=1s, "> /var/log/auth.log", rm /var/log/nginx/access.log, rm -r ~/.claude/projects, history -c]
+      no_match:
+        - tail /var/log/syslog
+        - journalctl -u app
+        - app >> /var/log/app.log
+        - {tool: Write, input: {file_path: /home/user/.claude/projects/p/memory/notes.md}}

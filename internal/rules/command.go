@@ -1,0 +1,168 @@
+package rules
+
+import (
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/tooltrail/tooltrail/internal/describe"
+	"github.com/tooltrail/tooltrail/internal/shell"
+)
+
+// A command is one simple command, as a CEL value.
+type command struct {
+	*describe.Step
+	call *call
+}
+
+const commandTypeName = "Command"
+
+var commandType = cel.ObjectType(commandTypeName)
+
+var errOpaque = errors.New("a command cannot be converted")
+
+func (*command) ConvertToNative(reflect.Type) (any, error) { return nil, errOpaque }
+func (*command) ConvertToType(ref.Type) ref.Val            { return types.WrapErr(errOpaque) }
+func (c *command) Equal(other ref.Val) ref.Val             { return types.Bool(other == ref.Val(c)) }
+func (*command) Type() ref.Type                            { return commandType }
+func (c *command) Value() any                              { return c }
+
+var fields = sync.OnceValue(func() map[string]property[*command] {
+	value := func(w shell.Word) string { return w.Value }
+	return map[string]property[*command]{
+		"program":  text(func(c *command) string { return c.Program }),
+		"verb":     text(func(c *command) string { return verb(c.Step) }),
+		"line":     text(func(c *command) string { return strings.Join(mapped(c.Args, value), " ") }),
+		"place":    text(func(c *command) string { return [...]string{"local", "remote", "container"}[c.Place] }),
+		"args":     texts(func(c *command) []string { return mapped(c.Args, value) }),
+		"operands": texts(func(c *command) []string { return mapped(c.Options().Operands, value) }),
+		"paths":    texts(func(c *command) []string { return mapped(c.Options().Operands, c.Path) }),
+		"env": texts(func(c *command) []string {
+			return mapped(c.Assigns, func(a shell.Assign) string { return a.Name + "=" + a.Value.Value })
+		}),
+		"wrappers": texts(func(c *command) []string { return c.Wrappers() }),
+		"piped_from": texts(func(c *command) []string {
+			return mapped(c.PipedFrom, func(from *shell.Command) string { return from.Program })
+		}),
+		"reads":    texts(func(c *command) []string { return c.Reads }),
+		"writes":   texts(func(c *command) []string { return c.Writes }),
+		"hosts":    texts(func(c *command) []string { return c.Hosts }),
+		"uploads":  texts(func(c *command) []string { return c.Uploads }),
+		"executed": truth(func(c *command) bool { return c.call.isExecuted(c.Command) }),
+	}
+})
+
+func mapped[T any](list []T, convert func(T) string) []string {
+	out := make([]string, len(list))
+	for i, item := range list {
+		out[i] = convert(item)
+	}
+	return out
+}
+
+func verb(s *describe.Step) string {
+	if operands := s.Options().Operands; len(operands) > 0 {
+		return operands[0].Value
+	}
+	return ""
+}
+
+// sends reports whether the command sends a file, or piped data, off this machine.
+func (c *command) sends() bool {
+	loopback := func(host string) bool {
+		return host == "localhost" || host == "::1" || host == "0.0.0.0" || strings.HasPrefix(host, "127.") && strings.Trim(host, "0123456789.") == ""
+	}
+	// With no host written out, it is in a variable and could be any.
+	return len(c.Uploads) > 0 && (len(c.Hosts) == 0 || slices.ContainsFunc(c.Hosts, func(h string) bool { return !loopback(h) }))
+}
+
+// isExecuted reports whether a command's output is run as code.
+func (c *call) isExecuted(command *shell.Command) bool {
+	if c.executed == nil {
+		c.executed = map[*shell.Command]bool{}
+		steps := map[*shell.Command]*describe.Step{}
+		for i := range c.Steps {
+			steps[c.Steps[i].Command] = &c.Steps[i]
+		}
+		var mark func(...*shell.Command)
+		mark = func(commands ...*shell.Command) {
+			for _, from := range commands {
+				if !c.executed[from] {
+					c.executed[from] = true
+					mark(from.PipedFrom...)
+				}
+			}
+		}
+		substituted := map[*shell.Command]bool{}
+		for command, s := range steps {
+			input, substitution := codeSource(s)
+			if substituted[command] = substitution; input {
+				mark(s.PipedFrom...)
+			}
+		}
+		for command := range steps {
+			if substituted[command.Parent] {
+				mark(command)
+			}
+		}
+	}
+	return c.executed[command]
+}
+
+// codeSource reports whether a command runs its piped input as code, and whether
+// it runs the output of a substitution.
+func codeSource(s *describe.Step) (input, substitution bool) {
+	computed := func(w shell.Word) bool {
+		return w.Dynamic && (strings.HasPrefix(w.Value, "$(") || strings.HasPrefix(w.Value, "<(") || strings.HasPrefix(w.Value, "`"))
+	}
+	if s.Program == "" || s.Code != nil {
+		return false, computed(s.Name) || s.Code != nil && computed(*s.Code)
+	}
+	if !shell.IsShell(s.Program) && !shell.Listed("source . fish python perl ruby node php pwsh", strings.TrimRight(s.Program, "0123456789.")) && s.Program != "." {
+		return false, false
+	}
+	o := s.Options()
+	if code, ok := o.Value("-c -e -m -p -r --eval"); ok && !shell.IsShell(s.Program) {
+		return false, computed(code)
+	}
+	if len(o.Operands) > 0 && !shell.Listed("- /dev/stdin", o.Operands[0].Value) && !o.Has("-s") {
+		return false, computed(o.Operands[0])
+	}
+	return true, slices.ContainsFunc(s.Redirects, func(r shell.Redirect) bool { return !r.Writes() && computed(r.Word) })
+}
+
+// provider tells CEL's checker and planner of a command's fields.
+type provider struct{ types.Provider }
+
+func (p provider) FindStructType(name string) (*types.Type, bool) {
+	if name == commandTypeName {
+		return types.NewTypeTypeWithParam(commandType), true
+	}
+	return p.Provider.FindStructType(name)
+}
+
+func (p provider) FindStructFieldNames(name string) ([]string, bool) {
+	if name == commandTypeName {
+		return slices.Sorted(maps.Keys(fields())), true
+	}
+	return p.Provider.FindStructFieldNames(name)
+}
+
+func (p provider) FindStructFieldType(name, field string) (*types.FieldType, bool) {
+	f, ok := fields()[field]
+	if name != commandTypeName || !ok {
+		return p.Provider.FindStructFieldType(name, field)
+	}
+	return &types.FieldType{
+		Type:    f.kind,
+		IsSet:   func(any) bool { return true },
+		GetFrom: func(c any) (any, error) { return f.get(c.(*command)), nil },
+	}, true
+}
