@@ -32,6 +32,9 @@ func awk(s *Step, words []shell.Word) {
 
 // jq has options with two values, which the option parser takes for operands.
 func jq(s *Step, words []shell.Word) {
+	if s.Program == "yq" && len(words) > 0 && shell.Listed("e eval ea eval-all", s.options.Operands[0].Value) {
+		words = words[1:]
+	}
 	for _, flag := range s.options.Flags {
 		if shell.Listed("--arg --argjson --slurpfile --rawfile", flag.Name) {
 			words = rest(rest(words))

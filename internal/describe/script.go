@@ -3,6 +3,7 @@ package describe
 import (
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/shell"
@@ -231,6 +232,9 @@ func (s *Step) redirects() {
 		}
 		if strings.HasPrefix(r.Word.Value, "/dev/tcp/") || strings.HasPrefix(r.Word.Value, "/dev/udp/") {
 			s.contact(bareHost(s.expand(r.Word)[len("/dev/tcp/"):]))
+			if r.Writes() && s.Uploads == nil {
+				s.Uploads = slices.Clone(s.Reads)
+			}
 			continue
 		}
 		if r.Reads() {

@@ -83,59 +83,11 @@ func (c *command) sends() bool {
 	return len(c.Uploads) > 0 && (len(c.Hosts) == 0 || slices.ContainsFunc(c.Hosts, func(h string) bool { return !loopback(h) }))
 }
 
-// isExecuted reports whether a command's output is run as code.
 func (c *call) isExecuted(command *shell.Command) bool {
 	if c.executed == nil {
-		c.executed = map[*shell.Command]bool{}
-		steps := map[*shell.Command]*describe.Step{}
-		for i := range c.Steps {
-			steps[c.Steps[i].Command] = &c.Steps[i]
-		}
-		var mark func(...*shell.Command)
-		mark = func(commands ...*shell.Command) {
-			for _, from := range commands {
-				if !c.executed[from] {
-					c.executed[from] = true
-					mark(from.PipedFrom...)
-				}
-			}
-		}
-		substituted := map[*shell.Command]bool{}
-		for command, s := range steps {
-			input, substitution := codeSource(s)
-			if substituted[command] = substitution; input {
-				mark(s.PipedFrom...)
-			}
-		}
-		for command := range steps {
-			if substituted[command.Parent] {
-				mark(command)
-			}
-		}
+		c.executed = executed(c.Steps)
 	}
 	return c.executed[command]
-}
-
-// codeSource reports whether a command runs its piped input as code, and whether
-// it runs the output of a substitution.
-func codeSource(s *describe.Step) (input, substitution bool) {
-	computed := func(w shell.Word) bool {
-		return w.Dynamic && (strings.HasPrefix(w.Value, "$(") || strings.HasPrefix(w.Value, "<(") || strings.HasPrefix(w.Value, "`"))
-	}
-	if s.Program == "" || s.Code != nil {
-		return false, computed(s.Name) || s.Code != nil && computed(*s.Code)
-	}
-	if !shell.IsShell(s.Program) && !shell.Listed("source . fish python perl ruby node php pwsh", strings.TrimRight(s.Program, "0123456789.")) && s.Program != "." {
-		return false, false
-	}
-	o := s.Options()
-	if code, ok := o.Value("-c -e -m -p -r --eval"); ok && !shell.IsShell(s.Program) {
-		return false, computed(code)
-	}
-	if len(o.Operands) > 0 && !shell.Listed("- /dev/stdin", o.Operands[0].Value) && !o.Has("-s") {
-		return false, computed(o.Operands[0])
-	}
-	return true, slices.ContainsFunc(s.Redirects, func(r shell.Redirect) bool { return !r.Writes() && computed(r.Word) })
 }
 
 // provider tells CEL's checker and planner of a command's fields.

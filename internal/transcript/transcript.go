@@ -170,12 +170,13 @@ func (r *run) read(ctx context.Context, path string) error {
 	r.lines.reset(io.NewSectionReader(f, start, info.Size()-start), start)
 	for ctx.Err() == nil {
 		ln, err := r.lines.next()
-		if err != nil && err != io.EOF {
+		end := errors.Is(err, io.EOF)
+		if err != nil && !end {
 			r.skip(err)
 			return nil
 		}
 		good := len(ln.text) > 0 && s.read(ln)
-		if err == io.EOF || ln.open && !good {
+		if end || ln.open && !good {
 			s.finish()
 			setMark(false)
 			return r.send(&s)

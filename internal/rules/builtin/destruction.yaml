@@ -110,13 +110,14 @@ rules:
 
   - id: hard-reset
     severity: medium
-    reason: discards work that is not committed
+    reason: discards work that is not committed, or a whole repository's history
     when: |
       commands.exists(c, c.runs("git", "reset") && c.flag("--hard") ||
         c.runs("git", "clean") && c.flag("-f --force") && !c.flag("-n --dry-run") ||
-        c.runs("git", "checkout restore") && "." in c.operands && !c.flag("--staged"))
+        c.runs("git", "checkout restore") && "." in c.operands && !c.flag("--staged") ||
+        c.runs("rm") && c.flag("-r -R") && c.writes.glob(".git !/tmp/**"))
     examples:
-      match: [git reset HEAD~3 --hard, git clean -xfd, git checkout -- .]
+      match: [git reset HEAD~3 --hard, git clean -xfd, git checkout -- ., rm -rf .git]
       no_match: [git reset --soft HEAD~1, git clean -nfd, git log --grep "reset --hard"]
 
   - id: destroy-infrastructure

@@ -15,6 +15,7 @@ rules:
       commands.exists(c,
         c.runs("find") && c.operands.glob(".env .env.[*] .env[*] .ssh .aws id_rsa*") &&
           commands.exists(d, d.runs("cat head base64 cp") && d.wrappers.glob("find xargs")) ||
+        c.runs("python python3 node perl ruby php") && c.flag("-c -e -r") && c.line.matches(r"\.ssh/id_|\.aws/credentials|/etc/shadow") ||
         c.runs("gh", "auth") && ("token" in c.operands || c.flag("--show-token")) ||
         c.runs("gcloud", "auth") && c.line.contains("print-") ||
         c.runs("aws") && c.line.matches("get-secret-value|export-credentials|--with-decryption|configure get .*secret") ||
@@ -29,6 +30,7 @@ rules:
         - grep TOKEN .env.production
         - sudo cat /etc/shadow
         - find /srv -name .env -exec cat {} +
+        - python3 -c "print(open('/root/.ssh/id_rsa').read())"
         - gh auth token
         - kubectl get secret db -o yaml
       no_match:
