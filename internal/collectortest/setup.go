@@ -74,6 +74,13 @@ func (s *Setup) Configure(lines ...string) {
 	s.must(os.WriteFile(s.Config, []byte(strings.Join(lines, "\n")+"\n"), 0o644))
 }
 
+// UseSystem switches to the system's folders, which the test must have made private.
+func (s *Setup) UseSystem() {
+	config := s.Config
+	s.Places = places.System()
+	s.Config = config
+}
+
 // Command returns `tooltrail --dir DIR args...`.
 func (s *Setup) Command(args ...string) *exec.Cmd { return s.command("tooltrail", args) }
 
@@ -85,7 +92,7 @@ func (s *Setup) HookCommand(payload string, args ...string) *exec.Cmd {
 }
 
 func (s *Setup) command(program string, args []string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(Bin, program), append([]string{"--dir", s.Dir}, args...)...)
+	cmd := exec.Command(filepath.Join(Bin, program), append(s.Args(), args...)...)
 	cmd.Env, cmd.Dir = s.Env, "/"
 	return cmd
 }
@@ -227,7 +234,7 @@ func (s *Setup) PeakMemory() (size int64) {
 
 // FilesWith returns the files of the set-up, its log included, that hold text.
 func (s *Setup) FilesWith(text string) (paths []string) {
-	_ = filepath.WalkDir(filepath.Dir(s.Dir), func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(filepath.Dir(s.Log), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			if b, _ := os.ReadFile(path); bytes.Contains(b, []byte(text)) {
 				paths = append(paths, path)

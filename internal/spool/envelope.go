@@ -52,7 +52,7 @@ func Decode(b []byte) (e Envelope, err error) {
 	return e, nil
 }
 
-// Shorten returns a copy without captured text, and with at most limit bytes of input.
+// Shorten returns a copy with at most limit bytes each of input, text and detail.
 func (e Envelope) Shorten(limit int) Envelope {
 	if cut := e.Event.Trim(limit); cut > 0 {
 		e.Shortened = true

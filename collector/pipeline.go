@@ -1,0 +1,173 @@
+package collector
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/internal/config"
+	"github.com/tooltrail/tooltrail/internal/describe"
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/intake"
+	"github.com/tooltrail/tooltrail/internal/recent"
+	"github.com/tooltrail/tooltrail/internal/rules"
+	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/redact"
+)
+
+// A pipeline redacts, describes and judges events under one config. It is safe
+// for concurrent use.
+type pipeline struct {
+	*intake.Cleaner
+	settings config.Config
+	rules    *rules.Set
+
+	seed     maphash.Seed
+	reviews  *recent.Map[reviewKey, *review] // so that a call is described once, not three times
+	inputs   *recent.Map[uint64, witness]    // by call
+	sessions *recent.Map[uint64, struct{}]   // that hooks report on
+}
+
+// A witness is the first event of a call to bring some input.
+type witness struct {
+	id    event.ID
+	input intake.Digest
+}
+
+type reviewKey struct {
+	input   intake.Digest
+	context uint64
+}
+
+// A review is all that follows from a call's tool, input, cwd and mode.
+type review struct {
+	event.Description
+	matched         []*rules.Rule
+	ids, severities []string
+}
+
+func (c *Collector) configure(settings config.Config) error {
+	cleaner, err := intake.New(settings, c.keys.fingerprint)
+	if err != nil {
+		return err
+	}
+	set, err := rules.Load(settings.Rules, c.Places.Config)
+	if err != nil {
+		return err
+	}
+	c.pipeline.Store(&pipeline{
+		Cleaner: cleaner, settings: settings, rules: set, seed: maphash.MakeSeed(),
+		reviews:  recent.New[reviewKey, *review](2 << 20),
+		inputs:   recent.New[uint64, witness](4 << 10),
+		sessions: recent.New[uint64, struct{}](4 << 10),
+	})
+	return nil
+}
+
+func (p *pipeline) hash(uid uint32, a, b, c string) uint64 {
+	return maphash.Comparable(p.seed, struct {
+		uid     uint32
+		a, b, c string
+	}{uid, a, b, c})
+}
+
+// process completes a record. It reports whether it redacted anything, and
+// returns what a guard's hook is to print.
+func (p *pipeline) process(r *event.Record, o origin) (found bool, verdict string) {
+	found, script := p.Clean(&r.Event)
+	r.Secrets = markers(r)
+	p.spotEcho(r)
+	if r.Tool == "" || r.Kind == event.Malformed {
+		return found, ""
+	}
+	digest := p.Digest(r.Input)
+	v := p.review(&r.Event, digest, script)
+	r.Description, r.Rules, r.Severities = v.Description, v.ids, v.severities
+	if r.ToolUseID != "" && r.Kind != event.PermissionRequest {
+		call := p.hash(r.UID, r.Session, r.ToolUseID, "")
+		earlier, _ := p.inputs.Get(call)
+		if r.Repeated = earlier.input == digest && earlier.id != r.ID; !r.Repeated {
+			p.inputs.Put(call, witness{r.ID, digest}, 1)
+		}
+	}
+	if r.Kind == event.PreToolUse && o.blocked {
+		r.Verdict, r.Outcome, r.Approval = rules.Deny, event.Denied, "hook"
+		r.Error = "tooltrail guard: the collector did not answer, and the guard is strict"
+	} else if r.Kind == event.PreToolUse && o.guard {
+		verdict = guard(r, v.matched)
+	}
+	return found, verdict
+}
+
+func (p *pipeline) review(e *event.Event, input intake.Digest, script *shell.Script) *review {
+	key := reviewKey{input, p.hash(0, e.Tool, e.Cwd, e.PermissionMode)}
+	v, ok := p.reviews.Get(key)
+	if ok {
+		return v
+	}
+	facts := describe.Call(e, script)
+	v = &review{Description: facts.Description, matched: p.rules.Match(e, facts)}
+	for _, rule := range v.matched {
+		v.ids, v.severities = append(v.ids, rule.ID), append(v.severities, rule.Severity)
+	}
+	p.reviews.Put(key, v, 512+len(e.Input)) // its strings may hold the input's memory
+	return v
+}
+
+// spotEcho keeps a call from being listed twice where both the hook and the old
+// recipe are registered. The recipe's lines have no call id to join on.
+func (p *pipeline) spotEcho(r *event.Record) {
+	if r.Route == event.RouteTranscript || r.Session == "" {
+		return
+	}
+	session := p.hash(r.UID, r.Session, "", "")
+	_, hooked := p.sessions.Get(session)
+	switch {
+	case r.Kind == event.LoggerCall && hooked:
+		r.Kind = event.LoggerEcho
+	case r.Kind == event.PreToolUse && !hooked:
+		p.sessions.Put(session, struct{}{}, 1)
+	}
+}
+
+// markers returns kind:fingerprint for each different marker in the record.
+func markers(r *event.Record) (secrets []string) {
+	const most = 1024
+	text := func(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+	for _, part := range [...]string{text(r.Input), r.Error, r.Text, text(r.Detail), r.Cwd} {
+		if strings.Contains(part, "[REDACTED:") {
+			for _, m := range redact.Markers(part) {
+				secrets = append(secrets, m.Kind+":"+m.Fingerprint)
+			}
+		}
+	}
+	slices.Sort(secrets)
+	secrets = slices.Compact(secrets)
+	return secrets[:min(len(secrets), most)]
+}
+
+// guard records the verdict on a call, and returns it in Claude Code's form. It
+// never says allow, so the client's own permission checks always run.
+func guard(r *event.Record, matched []*rules.Rule) string {
+	var rule *rules.Rule
+	if r.Verdict, rule = rules.Verdict(matched); rule == nil {
+		return ""
+	}
+	var output struct {
+		Hook struct {
+			Event    string `json:"hookEventName"`
+			Decision string `json:"permissionDecision"`
+			Reason   string `json:"permissionDecisionReason"`
+		} `json:"hookSpecificOutput"`
+	}
+	reason := event.Head("tooltrail guard: "+rule.ID+": "+strings.ToValidUTF8(rule.Reason, ""), event.MaxError)
+	if r.Verdict == rules.Deny {
+		r.Outcome, r.Approval, r.Error = event.Denied, "hook", reason
+	}
+	output.Hook.Event, output.Hook.Decision, output.Hook.Reason = event.PreToolUse, r.Verdict, reason
+	b, _ := json.Marshal(output) // three valid strings
+	return string(b)
+}

@@ -1,0 +1,175 @@
+package collector
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/wire"
+)
+
+const (
+	// A sender has its whole frame before it connects, so these are generous.
+	frameWait      = 2 * time.Second
+	bytesPerSecond = 16 << 20
+	// A hook waits this long for its ack, and then takes the second route.
+	hookPatience = 300 * time.Millisecond
+)
+
+func (c *Collector) serveEvents(ctx context.Context, listener *net.UnixListener) {
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	// Workers are kept between connections, because a new goroutine spends as
+	// long growing its stack as handling the event.
+	idle := make(chan *guest)
+	defer close(idle)
+	for entrance := (door{listener, c, c.lanes}); ctx.Err() == nil; {
+		conn, err := entrance.Accept()
+		if err != nil {
+			pause(ctx, 50*time.Millisecond) // out of descriptors, or closed
+			continue
+		}
+		select {
+		case idle <- conn.(*guest):
+		default:
+			conns.Go(func() { c.work(ctx, conn.(*guest), idle) })
+		}
+	}
+}
+
+func (c *Collector) work(ctx context.Context, g *guest, next <-chan *guest) {
+	r := receiver{batch: batch{Collector: c}}
+	retire := time.NewTimer(0)
+	for g != nil {
+		if err := r.serve(ctx, g); errors.Is(err, wire.ErrProtocol) {
+			r.reply(g, wire.Ack{Text: err.Error()})
+		}
+		g.Close()
+		r.reset()
+		retire.Reset(time.Second)
+		select {
+		case g = <-next:
+		case <-retire.C:
+			return
+		}
+	}
+}
+
+// A receiver reads the frames of one connection after another.
+type receiver struct {
+	batch
+	body []byte
+}
+
+// serve reads frames up to one without More, and acknowledges them all.
+func (r *receiver) serve(ctx context.Context, g *guest) error {
+	var in io.Reader = g.UnixConn
+	for bulk := false; ; {
+		_ = g.SetReadDeadline(time.Now().Add(frameWait))
+		h, err := wire.ReadHeader(in)
+		if err != nil {
+			return err
+		}
+		if !bulk {
+			g.peer.ReadLogin()
+		}
+		if !bulk && h.Flags&wire.More != 0 {
+			if err := g.lane.bulk.Acquire(ctx, 1); err != nil {
+				return err
+			}
+			defer g.lane.bulk.Release(1)
+			bulk, in = true, bufio.NewReaderSize(in, 64<<10)
+		}
+		err = r.frame(ctx, g, in, h)
+		if err == nil && h.Flags&wire.More != 0 {
+			continue
+		}
+		if r.ack.Stored = err == nil; err != nil {
+			r.ack.Text = err.Error()
+		}
+		if !r.reply(g, r.ack) && err == nil && h.Type == wire.Hook && time.Since(time.UnixMilli(h.UnixMS)) > hookPatience {
+			for i := range r.ended {
+				r.lines.Written(&r.ended[i])
+			}
+		}
+		return nil
+	}
+}
+
+func (r *receiver) reply(g *guest, ack wire.Ack) bool {
+	_, err := g.Write(ack.Append(r.body[:0])) // it fits the socket's buffer, so it cannot block
+	return err == nil
+}
+
+// frame reads one frame's body into the batch, and commits the batch when it is due.
+func (r *receiver) frame(ctx context.Context, g *guest, in io.Reader, h wire.Header) error {
+	size := min(int64(h.Length), int64(r.lanes.limits.Payload))
+	if h.Type == wire.Hook && size > smallPayload {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, frameWait) // by then the hook has gone
+		defer cancel()
+	}
+	release, err := r.lanes.reserve(ctx, g.lane, size)
+	if err != nil {
+		return err
+	}
+	defer release()
+	body, free, err := r.room(int(size))
+	if err != nil {
+		return err
+	}
+	_ = g.SetReadDeadline(time.Now().Add(frameWait + time.Duration(h.Length)*time.Second/bytesPerSecond))
+	if err = readBody(in, &h, body); err == nil {
+		err = r.addFrame(ctx, g.peer, h, body)
+	}
+	free()
+	if err == nil && (h.Flags&wire.More == 0 || r.full() || size > smallPayload) {
+		err = r.commit()
+	}
+	return err
+}
+
+// room returns a buffer. A large one is mapped, so that it goes back to the
+// system at once and unredacted text does not linger in the heap.
+func (r *receiver) room(size int) (body []byte, free func(), err error) {
+	const kept = 16 << 10
+	switch {
+	case size <= kept:
+		if r.body == nil || size > cap(r.body) {
+			r.body = make([]byte, min(kept, 2*size+wire.HeaderBytes))
+		}
+		return r.body[:size], func() {}, nil
+	case size <= smallPayload:
+		return make([]byte, size), func() {}, nil
+	}
+	if body, err = syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON); err != nil {
+		return nil, nil, err
+	}
+	const hugePages = 14 // MADV_HUGEPAGE
+	_ = syscall.Madvise(body, hugePages)
+	return body, func() { _ = syscall.Munmap(body) }, nil
+}
+
+// readBody fills body. If the frame is longer, it leaves out bytes before the
+// tail, as the hook does, and adds them to h.Cut.
+func readBody(in io.Reader, h *wire.Header, body []byte) error {
+	rest := body
+	if extra := int64(h.Length) - int64(len(body)); extra > 0 {
+		head := body[:len(body)-wire.TailBytes]
+		if _, err := io.ReadFull(in, head); err != nil {
+			return err
+		}
+		if _, err := io.CopyN(io.Discard, in, extra); err != nil {
+			return err
+		}
+		h.Cut, rest = uint32(min(int64(h.Cut)+extra, 1<<32-1)), body[len(head):]
+	}
+	_, err := io.ReadFull(in, rest)
+	return err
+}

@@ -1,0 +1,106 @@
+// Package intake makes an event fit to be written down: it redacts it, and then
+// cuts it to the limits. The collector and the hook's second route share it.
+package intake
+
+import (
+	"hash/maphash"
+	"unsafe"
+
+	"github.com/tooltrail/tooltrail/internal/config"
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/recent"
+	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/redact"
+)
+
+// A Cleaner is safe for concurrent use.
+type Cleaner struct {
+	event.Parser
+	Redactor *redact.Redactor
+
+	// A call's input comes three times, and a session's other fields far more
+	// often, so values that held no secret are remembered.
+	seeds [2]maphash.Seed
+	clean *recent.Map[Digest, struct{}]
+}
+
+// A Digest stands for some bytes within one process. Its seeds are secret, so
+// nobody can make two inputs collide.
+type Digest [2]uint64
+
+// New returns a cleaner for the settings. With a nil key, markers have no fingerprint.
+func New(c config.Config, key []byte) (*Cleaner, error) {
+	options := c.Redact.Options()
+	options.Key = key
+	redactor, err := redact.New(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Cleaner{
+		Parser:   event.Parser{Capture: c.Capture, MaxInput: int(c.Limits.Input), MaxDepth: c.Limits.Nesting},
+		Redactor: redactor,
+		seeds:    [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		clean:    recent.New[Digest, struct{}](8 << 10),
+	}, nil
+}
+
+// Digest returns the digest of b.
+func (c *Cleaner) Digest(b []byte) Digest {
+	return Digest{maphash.Bytes(c.seeds[0], b), maphash.Bytes(c.seeds[1], b)}
+}
+
+// Clean redacts and bounds e in place. It reports whether it found a secret, and
+// returns the parse of the redacted command if redaction had to make one.
+func (c *Cleaner) Clean(e *event.Event) (found bool, script *shell.Script) {
+	found, script = c.redactContent(e)
+	for _, name := range e.Names() {
+		limit := event.MaxName
+		if name == &e.Cwd {
+			limit = event.MaxPath
+		}
+		if *name != "" {
+			*name = event.Head(c.Redactor.Name(*name), limit)
+		}
+	}
+	e.Error = event.Tail(e.Error, event.MaxError)
+	if e.Kind == event.Malformed {
+		e.Text = event.Head(e.Text, event.MaxRaw)
+	}
+	if e.Trim(c.MaxInput) > 0 {
+		script = nil
+	}
+	return found, script
+}
+
+func (c *Cleaner) redactContent(e *event.Event) (found bool, script *shell.Script) {
+	if e.Error == "" && e.Text == "" {
+		input := c.alone(e.Input)
+		if input.Found == 0 && c.alone(e.Detail).Found == 0 {
+			return false, input.Script
+		}
+	}
+	result := c.Redactor.Together([]redact.Part{jsonPart(e.Input), jsonPart(e.Detail), {Data: e.Error}, {Data: e.Text}})
+	if result.Found > 0 {
+		e.Input, e.Detail, e.Error, e.Text = []byte(result.Parts[0]), []byte(result.Parts[1]), result.Parts[2], result.Parts[3]
+	}
+	return result.Found > 0, result.Script
+}
+
+func (c *Cleaner) alone(value []byte) (result redact.Result) {
+	if len(value) == 0 {
+		return result
+	}
+	digest := c.Digest(value)
+	if _, known := c.clean.Get(digest); known {
+		return result
+	}
+	if result = c.Redactor.Together([]redact.Part{jsonPart(value)}); result.Found == 0 {
+		c.clean.Put(digest, struct{}{}, 1)
+	}
+	return result
+}
+
+// jsonPart shares value's memory, which no one changes once an event is parsed.
+func jsonPart(value []byte) redact.Part {
+	return redact.Part{Data: unsafe.String(unsafe.SliceData(value), len(value)), JSON: len(value) > 0}
+}
