@@ -22,6 +22,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/places"
 	"github.com/tooltrail/tooltrail/internal/spool"
+	"github.com/tooltrail/tooltrail/sinks/alert"
 	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 	"github.com/tooltrail/tooltrail/sinks/journal"
 )
@@ -53,6 +54,7 @@ type Collector struct {
 	store    clickhouse.Store
 	sink     *clickhouse.Sink
 	lines    *journal.Sink
+	alerts   *alert.Sink
 	lanes    *lanes
 	metrics  *metrics
 
@@ -93,7 +95,7 @@ func Run(ctx context.Context, o Options) error {
 
 	// Stages stop in the order that data flows, so each drains into a live one.
 	store := start(func(ctx context.Context) { fail(runStore(ctx)) })
-	sinks := start(c.sink.Run, c.lines.Run, c.writeNotes)
+	sinks := start(c.sink.Run, c.lines.Run, c.alerts.Run, c.writeNotes)
 	sources := start(
 		func(ctx context.Context) { c.serveEvents(ctx, events) },
 		func(ctx context.Context) { c.serveQueries(ctx, queries) },
@@ -133,6 +135,7 @@ func (c *Collector) open(settings config.Config) (err error) {
 	}
 	c.lanes, c.drain = newLanes(settings.Limits), spool.NewDrain(c.Places.Spool)
 	c.lines = journal.NewSink(c.ledger, c.Log, func() bool { return c.settings().Journal.Input })
+	c.alerts = c.newAlerts()
 	c.sink = c.newSink(settings.ClickHouse)
 	c.metrics = c.newMetrics()
 	c.recordStart(recovery)

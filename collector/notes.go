@@ -83,12 +83,6 @@ func (c *Collector) gapEntry(note event.GapNote, id event.ID) ledger.Entry {
 	return ledger.Seal(r, nil)
 }
 
-// alert says that the pipeline needs attention.
-func (c *Collector) alert(name, detail string) {
-	c.Log.Error(detail, "alert", name)
-	c.note(event.Alert, event.AlertNote{Name: name, Detail: detail})
-}
-
 func (c *Collector) writeNotes(ctx context.Context) {
 	for {
 		select {
