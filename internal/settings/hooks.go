@@ -23,6 +23,9 @@ type Hook struct {
 	Guard string // the flag that PreToolUse adds, if any; that entry is then synchronous
 }
 
+// Plugin is the hook of the Claude Code plugin, which knows no machine's paths.
+var Plugin = Hook{Path: HookName}
+
 // An Entry is one command hook, as settings spell it. With Args it runs without a shell.
 type Entry struct {
 	Type    string   `json:"type"`
@@ -190,6 +193,7 @@ func Unregister(text []byte) ([]byte, error) {
 // Contents are what a settings file says about hooks.
 type Contents struct {
 	Ours, Others []Registration
+	Env          map[string]string
 	// Each switch is nil where the file does not set it.
 	DisableAllHooks, AllowManagedHooksOnly *bool
 	Plugin                                 *bool // tooltrail's plugin is enabled
@@ -219,6 +223,13 @@ func Parse(text []byte) (c Contents, err error) {
 			c.DisableAllHooks = new(n.kind == 't')
 		case "allowManagedHooksOnly":
 			c.AllowManagedHooksOnly = new(n.kind == 't')
+		case "env":
+			c.Env = map[string]string{}
+			for _, variable := range n.children {
+				value := string(d.text[variable.start:variable.end]) // a number stands for its digits
+				d.decode(variable, &value)
+				c.Env[variable.name] = value
+			}
 		case "enabledPlugins":
 			for _, plugin := range n.children {
 				if strings.HasPrefix(plugin.name, "tooltrail@") {

@@ -197,7 +197,7 @@ func TestManagedDropInIsReadableWhateverTheUmask(t *testing.T) {
 
 func TestPluginHasTheSubscribedEvents(t *testing.T) {
 	const path = "../../deploy/plugin/hooks/hooks.json"
-	want := registered(t, "", Hook{Path: HookName})
+	want := registered(t, "", Plugin)
 	if *update {
 		_ = os.WriteFile(path, []byte(want), 0o644)
 	}
