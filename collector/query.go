@@ -87,7 +87,7 @@ func (c *Collector) probe(w http.ResponseWriter, r *http.Request, caller api.Cal
 		return err
 	}
 	var probe api.Probe
-	err = conns.Own.QueryRow(r.Context(), "SELECT route FROM events WHERE session = ? AND kind = 'TooltrailProbe' AND host = ? AND uid = ? LIMIT 1",
+	err = conns.Own.QueryRow(r.Context(), "SELECT route FROM events WHERE session = ? AND route IN ('socket', 'spool', 'journal') AND host = ? AND uid = ? LIMIT 1",
 		r.FormValue("session"), c.host, caller.UID).Scan(&probe.Route)
 	if probe.Found = err == nil; err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err

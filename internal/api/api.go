@@ -91,7 +91,7 @@ type Status struct {
 }
 
 // Probe is the answer to GET /v1/probe?session=ID, which looks in the store for
-// a record of the caller's with that session.
+// a record that the caller's hook sent with that session.
 type Probe struct {
 	Found bool   `json:"found"`
 	Route string `json:"route,omitzero"`
