@@ -13,17 +13,22 @@ type reading struct {
 	*shell.Command
 	// loose says that the command was found in other text, and may be a sentence.
 	loose bool
+	// inputTaken says that a rule has dealt with standard input.
+	inputTaken bool
 }
 
 // commandRules applies what is known of c's program, and what holds for any.
 func (s *scanner) commandRules(c *shell.Command, loose bool) {
-	r := reading{s, c, loose}
+	r := reading{scanner: s, Command: c, loose: loose}
 	for _, a := range c.Assigns {
 		r.take(a.Name, s.classify(a.Name), a.Value, ruleName)
 	}
 	rules := programs()[strings.TrimSuffix(strings.ToLower(c.Program), ".exe")]
 	for _, rule := range rules {
 		rule.apply(&r)
+	}
+	if len(c.Args) > 1 && c.Args[0].Value == "=" { // PowerShell
+		r.take(c.Name.Value, s.classify(c.Name.Value), c.Args[1], ruleName)
 	}
 	searches := textTools.has(c.Program)
 	for i, arg := range c.Args {
@@ -37,8 +42,8 @@ func (s *scanner) commandRules(c *shell.Command, loose bool) {
 			r.pair(arg)
 		}
 	}
-	if !searches && !portTools.has(c.Program) {
-		r.unknownProgram()
+	if !searches {
+		r.conventions()
 	}
 	if c.Program == "tee" && len(c.Args) > 0 {
 		for _, w := range r.input() {
@@ -52,7 +57,7 @@ func (s *scanner) commandRules(c *shell.Command, loose bool) {
 var (
 	// textTools take patterns, files and prose, in which "password" is only a word.
 	textTools = &list{words: `grep egrep fgrep rg ag ack find fd locate sed awk echo printf man which whereis type ls cat cd mkdir rm cp mv
-		touch chmod chown head tail less wc sort diff test [ unset read getent cut xargs tar ln stat file`}
+		touch chmod chown head tail less wc sort diff test [ unset read getent cut alias xargs tar ln stat file`}
 	// portTools are known to mean something else by -p or -u.
 	portTools = &list{words: `ssh scp sftp rsync docker podman nerdctl docker-compose psql pg_dump pg_dumpall pg_restore pg_basebackup pg_isready
 		pgbench createdb dropdb createuser mysql mariadb mysqldump mysqladmin mysqlimport mysqlcheck mysqlshow redis-cli ps top lsof netstat ss
@@ -135,9 +140,6 @@ func (r *reading) flag(i int) {
 	case m.kind == kindToken:
 		m.level = always
 	}
-	if user, _, ok := strings.Cut(value.Value, ":"); ok && m.level == ifLikely && all(user, nameChar) && !isURL(value.Value) {
-		m, value = password, value.From(len(user)+1) // --auth user:password
-	}
 	r.take(name, m, value, ruleFlag)
 }
 
@@ -189,7 +191,7 @@ func (r *reading) operand(i int) {
 			r.take("", password, r.Args[i].Slice(len(user)+1, len(user)+1+at), ruleURL)
 		}
 	}
-	if i+1 == len(r.Args) || len(name) > 2*maxName || has(name, space) || strings.Contains(name, "=") || isFileName(name) && !strings.HasSuffix(name, ".key") {
+	if i+1 == len(r.Args) || len(name) > 2*maxName || strings.ContainsAny(name, " \t\n=") || hasAnyPrefix(name, "pass:") || len(name) > 12 && random(name) || isFileName(name) && !strings.HasSuffix(name, ".key") {
 		return
 	}
 	m, value := r.classify(name), r.Args[i+1]
@@ -216,92 +218,3 @@ func (r *reading) operand(i int) {
 		r.take(name, m, value, ruleName)
 	}
 }
-
-var (
-	userFlags  = "-u -U --user --username -user -username --login -l"
-	loginVerbs = &list{words: "login signin sign-in logon authenticate unlock"}
-)
-
-// unknownProgram goes by convention: beside a user or after "login", -p is the password.
-func (r *reading) unknownProgram() {
-	var user, login bool
-	for _, arg := range r.Args {
-		name, _, _ := strings.Cut(arg.Value, "=")
-		user, login = user || shell.Listed(userFlags, name), login || loginVerbs.has(arg.Value)
-	}
-	for i := 1; i < len(r.Args); i++ {
-		flag, value := r.Args[i-1].Value, r.Args[i]
-		text := value.Value
-		switch {
-		case isFlag(text) || value.Dynamic || isHost(text):
-		case flag == "-p" || flag == "-P" || flag == "-w" && user:
-			if has(text, letter|high) && !hasAnySuffix(text, "/tcp", "/udp") && ((user || login) && !plainWord(text) || likely(text) && random(text) && !strings.ContainsAny(text, "/=:")) {
-				r.take("", password, value, ruleProgram)
-			}
-		case shell.Listed(userFlags, flag):
-			if i := strings.IndexAny(text, ":%"); i > 0 && likely(text[i+1:]) && !isURL(text) {
-				r.take("", password, value.From(i+1), ruleProgram)
-			}
-		case flag == "-k" || flag == "-t" || flag == "-K" || loginVerbs.has(flag):
-			if login || len(text) >= 24 && has(text, upper) && has(text, lower) && all(text, alnum) {
-				r.take("", meaning{ifRandom, kindToken}, value, ruleProgram)
-			}
-		}
-	}
-	if login || containsFold(r.Program, "passw") {
-		r.takeInput(&slotted{})
-	}
-}
-
-// input is the literal text that the command reads: a heredoc, or what is echoed into it.
-func (r *reading) input() []shell.Word {
-	if w := r.Stdin(); w != nil {
-		return []shell.Word{*w}
-	}
-	var words []shell.Word
-	for _, from := range r.PipedFrom {
-		switch args := from.Args; {
-		case from.Parent != r.Parent:
-		case from.Program == "echo" || from.Program == "yes":
-			for len(args) > 0 && shell.Listed("-n -e -ne -en -E", args[0].Value) {
-				args = args[1:]
-			}
-			words = append(words, shell.Join(args))
-		case from.Program == "printf" && len(args) > 1:
-			words = append(words, args[1:]...)
-		case from.Program == "printf":
-			words = append(words, args...)
-		case from.Stdin() != nil && from.Program == "cat":
-			words = append(words, *from.Stdin())
-		}
-	}
-	return words
-}
-
-// takeInput takes the lines of the command's input, which are passwords.
-func (r *reading) takeInput(slot *slotted) {
-	inputs := r.input()
-	for i, w := range inputs {
-		if slot.cut != 0 && len(inputs) > 1 && i == len(inputs)-1 && strings.IndexByte(w.Value, slot.cut) < 0 {
-			slot = &slotted{} // printf '%s:%s' user password
-		}
-		// What follows sudo's password is the input of the command it runs.
-		for from, lines := 0, 0; from < len(w.Value) && (lines == 0 || r.Program != "sudo") && r.inputRead < maxInput; lines++ {
-			to, next := from, 0
-			for to < len(w.Value) && w.Value[to] != '\n' && !hasFold(w.Value, to, `\n`) {
-				to++
-			}
-			if next = to + 1; at(w.Value, to) == '\\' {
-				next++
-			}
-			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") {
-				r.takeSlot(slot, w.Slice(from, from+len(line)), ruleStdin)
-			}
-			r.inputRead += next - from
-			from = next
-		}
-	}
-}
-
-// maxInput bounds the input read for passwords in one call, since many commands can share a heredoc.
-const maxInput = 16 << 20

@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+"strings"
+
+"github.com/tooltrail/tooltrail/internal/shell"
+)
 
 // site is a name that says secret, in text.
 type site struct {
@@ -25,11 +29,19 @@ func (v *view) named(from, to int) int {
 	for to > from && !is(t[to-1], identChar) {
 		to--
 	}
-	if to-from > 2*maxName {
+	// A command's own flags are read with the rest of its arguments.
+	if to-from > 2*maxName || v.syntax == word && from == 0 && t[0] == '-' && !has(t, space) && !strings.ContainsAny(t, "&;,") {
 		return to
 	}
 	n := site{span: span{from, to}, name: t[from:to], after: to}
-	if n.meaning = v.classify(n.name); n.level == never {
+	n.meaning = v.classify(n.name)
+	switch {
+	case n.name == "code" && strings.IndexByte("?&", at(t, from-1)) >= 0: // OAuth's, and Azure's function key
+		n.meaning = meaning{ifRandom, kindSecret}
+	case hasFold(t, from-len("pragma "), "pragma ") && hasAnySuffix(n.name, "key"):
+		n.meaning = secret
+	}
+	if n.level == never {
 		return to
 	}
 	if q := quoteAt(t, to); q != "" && strings.HasSuffix(t[:from], q) {
@@ -53,6 +65,9 @@ func (v *view) valueOf(n *site) (end int) {
 	for strings.IndexByte("]*", at(t, i)) >= 0 && i < n.after+2 {
 		i++
 	}
+	if size := skip(t, min(i+1, len(t)), digit); at(t, i) == '[' && at(t, size) == ']' {
+		i = size + 1 // char password[16]
+	}
 	tight := i
 	i = skip(t, i, blank)
 	prev := at(t, n.from-1)
@@ -75,6 +90,9 @@ func (v *view) valueOf(n *site) (end int) {
 		return v.setter(n, i+1)
 	case c == ',' && n.quoted && v.argument(n):
 		return v.quotedValue(n, skip(t, i+1, space), n.level)
+	}
+	if end := v.column(n, i); end > 0 {
+		return end
 	}
 	if end := v.fallback(n, i); end > 0 {
 		return end
@@ -172,6 +190,18 @@ func (v *view) member(name string, m meaning, value span, rule string) {
 		v.cookies(value)
 		return
 	}
+	// A substitution is an action, even where we cannot tell that a shell will read it.
+	for _, pair := range [...][2]string{{"$(", ")"}, {"`", "`"}} {
+		if open, end := strings.Index(text, pair[0]), strings.LastIndex(text, pair[1]); open >= 0 && (end > open+2 || has(text[open:], blank) && pair[0] == "$(") {
+			if m.level = min(m.level, ifLikely); open > 0 {
+				v.member(name, m, span{value.from, value.from + open}, rule)
+			}
+			if rest := text[end+1:]; end > open && all(rest, runChar) && likely(rest) {
+				v.member(name, m, span{value.to - len(rest), value.to}, rule)
+			}
+			return
+		}
+	}
 	if n := schemeLength(text); n > 0 && m.kind != kindPassword {
 		value.from, text, m, rule = value.from+n, text[n:], meaning{ifLikely, kindToken}, ruleHeader
 		if !plainWord(text) && !has(text, blank) {
@@ -179,6 +209,14 @@ func (v *view) member(name string, m meaning, value span, rule string) {
 		} else if strings.Contains(text, "=") {
 			return // parameters, which have names of their own
 		}
+	}
+	if user, _, ok := strings.Cut(text, ":"); ok && m.level == ifLikely && len(user) < 16 && user != "" && all(user, nameChar) && !random(user) && !placeholder(text) &&
+		!all(text[len(user)+1:], digit) && !plainWord(text[len(user)+1:]) && hasAnySuffix(name, "auth", "cred", "creds", "credential", "credentials") {
+		value.from, text, m = value.from+len(user)+1, text[len(user)+1:], password
+	}
+	// Variables are named with care: FOO_AUTH holds a credential unless it is a short word.
+	if m.level == ifLikely && len(text) >= 11 && !has(name, lower) && v.syntax != code && hasAnySuffix(name, "auth", "cred", "creds", "token", "key") && !isHost(text) {
+		m.level = always
 	}
 	if v.labels {
 		m.level = min(m.level, ifLikely)
@@ -197,7 +235,7 @@ func (v *view) assigned(n *site, i int, operator byte) int {
 	}
 	start := skip(t, i, blank)
 	spaced := start > i
-	if operator == '=' && spaced && !is(t[i-2], blank) && t[i-1] == '=' && v.syntax != config && quoteAt(t, start) == "" {
+	if operator == '=' && spaced && i == n.after+1 && v.syntax != config && quoteAt(t, start) == "" {
 		return i // "PASSWORD= command"
 	}
 	if n.kind == kindCookie && operator == ':' && quoteAt(t, start) == "" {
@@ -217,7 +255,7 @@ func (v *view) assigned(n *site, i int, operator byte) int {
 	return v.unquoted(n, start, operator, spaced)
 }
 
-var wrapperCalls = &list{words: "byte bytes string from secretstr secret some str encode getbytes new securestring"}
+var wrapperCalls = &list{words: "byte bytes string from secretstr secret some str encode getbytes new securestring crypt md sha password hash"}
 
 // wrapped reads a string behind a type or a conversion: `key: &str = "…"`, `[]byte("…")`.
 func (v *view) wrapped(n *site, i int, operator byte) int {
@@ -345,7 +383,7 @@ scan:
 				break scan
 			}
 		case '&', ';', ',', '|', '#':
-			if nextPair(t, i) || c == '&' && at(t, i+1) == '&' || (prev == '?' || prev == '&') && (c == '&' || c == '#') {
+			if nextPair(t, i) || c == '&' && at(t, i+1) == '&' || (prev == '?' || prev == '&') && (c == '&' || c == '#') || (c == ';' || c == '|') && startsCommand(ahead(t, i+1, 16)) {
 				break scan
 			}
 		case '<':
@@ -362,6 +400,12 @@ scan:
 		i--
 	}
 	return i
+}
+
+// startsCommand reports whether text, after an operator, looks like a command and not like more of a password.
+func startsCommand(text string) bool {
+	end := skip(text, 0, lower)
+	return hasAnyPrefix(text, "./", "/bin", "/usr", "~/", "|") || end >= 2 && end <= 8 && (at(text, end) == ' ' || shell.IsShell(text[:end]))
 }
 
 // nextPair reports whether a separator at i is followed by another name and value.

@@ -14,7 +14,7 @@ func (s *scanner) command(text string) *shell.Script {
 	}
 	s.depth++
 	defer func() { s.depth-- }()
-	script := shell.Parse(text)
+	parsed := shell.Parse(text)
 	rest := []byte(text)
 	read := func(w shell.Word, f format) {
 		for _, span := range w.Spans() {
@@ -23,7 +23,7 @@ func (s *scanner) command(text string) *shell.Script {
 		s.scanWord(w, f)
 	}
 	var scripts map[string]bool // heredocs whose commands are listed themselves
-	for _, c := range script.Commands {
+	for _, c := range parsed.Commands {
 		if c.Code != nil && c.Stdin() != nil {
 			if scripts == nil {
 				scripts = map[string]bool{}
@@ -31,13 +31,17 @@ func (s *scanner) command(text string) *shell.Script {
 			scripts[c.Code.Value] = true
 		}
 	}
-	for _, c := range script.Commands {
+	for _, c := range parsed.Commands {
 		s.commandRules(c, false)
 		read(c.Name, format{syntax: word, target: true})
 		for _, a := range c.Assigns {
 			read(a.Value, format{syntax: word, identifier: len(a.Value.Value) >= minCard && s.namesIdentifier(a.Name)})
 		}
 		for i, a := range c.Args {
+			if c.Program == "alias" {
+				read(a.From(strings.IndexByte(a.Value, '=')+1), format{syntax: script})
+				continue
+			}
 			read(a, s.argumentFormat(c, i))
 		}
 		for _, r := range c.Redirects {
@@ -50,10 +54,10 @@ func (s *scanner) command(text string) *shell.Script {
 	}
 	// What is left: comments, loops' lists, defaults in ${…}, and lines that did not parse.
 	s.plain(string(rest), format{})
-	if script.Incomplete || len(s.patterns) > 0 {
-		s.acrossWords(text, script.Incomplete)
+	if parsed.Incomplete || len(s.patterns) > 0 {
+		s.acrossWords(text, parsed.Incomplete)
 	}
-	return script
+	return parsed
 }
 
 // acrossWords runs the rules on a command's raw text: the user's patterns, which
@@ -77,14 +81,15 @@ func (s *scanner) acrossWords(text string, everything bool) {
 
 // worthParsing reports whether any rule could fire. Most commands end here.
 func (s *scanner) worthParsing(text string) bool {
-	worth := s.known.kinds != nil || len(s.patterns)+len(s.keys) > 0 || strings.Contains(text, `$'`)
+	worth := s.known.kinds != nil || len(s.patterns)+len(s.keys) > 0 || strings.Contains(text, `$'`) ||
+		strings.Contains(text, "|") && (strings.Contains(text, "echo ") || strings.Contains(text, "printf "))
 	triggers().each(text, func(from, to int, t trigger) {
 		switch {
 		case worth:
 		case t.what == topicProgram:
 			_, worth = invoked(text, from, to, t.programs, len(text))
-		case t.what == topicShortFlag:
-			worth = !strings.HasSuffix(text[:from], "mkdir")
+		case t.what == topicConvention:
+			worth = !strings.HasSuffix(text[:from], "mkdir") && at(text, from-1) != '/'
 		default:
 			worth = true
 		}

@@ -75,7 +75,7 @@ func formatOf(path string) (f format) {
 	case (ext == "yaml" || ext == "yml") && containsFold(stem, "secret"):
 		f.holds = manifestFile
 	case ext == name || ext == "txt" || ext == "secret" || ext == "token" || ext == "pass" || ext == "password":
-		if m := new(Redactor).classify(strings.TrimSuffix(name, ".txt")); m.level > never && name != "passwd" && !hasAnyPrefix(name, "licen") || strings.HasSuffix(folder, "secrets/") {
+		if m := new(Redactor).classify(strings.TrimSuffix(name, ".txt")); m.level > never && name != "passwd" && !hasAnyPrefix(name, "licen") && !hasAnySuffix(name, "keys") || strings.HasSuffix(folder, "secrets/") {
 			f.holds = secretFile
 		}
 	}

@@ -144,6 +144,8 @@ func (s *scanner) relate(i int) {
 		object.program = i
 	case n.name == "kind":
 		object.manifest = n.text == "Secret"
+	case hasAnySuffix(n.name, "secret_name", "secretname", "secret_id", "secretid"):
+		object.subject = secret
 	case object.shape == '{' && len(n.text) <= maxName && nameFields.has(n.name):
 		if m := s.classify(fieldName(n.text)); m.level > object.subject.level {
 			object.subject = m
@@ -245,6 +247,15 @@ var (
 // inherit works out the meaning of a value from its own name and those around it.
 func (s *scanner) inherit(n, parent *node) meaning {
 	if parent.shape == '[' {
+		if parent.end-n.parent != 3 || n != &s.nodes[parent.end-1] {
+			return parent.meaning
+		}
+		// A pair: ["X-Api-Key", …], or "auth": [user, password].
+		if first := s.nodes[n.parent+1].text; n.name == "auth" {
+			return password
+		} else if m := s.classify(first); parent.parent >= 0 && s.nodes[parent.parent].shape == '[' && all(first, nameChar) && m.level > parent.meaning.level {
+			return m
+		}
 		return parent.meaning
 	}
 	m := s.nameMeaning(n.name)

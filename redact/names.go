@@ -26,7 +26,7 @@ var (
 // nameKeywords holds a piece of every word that head knows.
 const nameKeywords = "pass|pwd|psw|psk|_pw|-pw|.pw|tpw|dpw|npw|pw |pw=|pw:|pw\"|pw'|secret|token|key|auth|cred|cookie|sess|" +
 	"signature|sig=|salt|pepper|_pin|-pin|pin=|pin:|pin =|pin\"|pincode|jwt|bearer|_pat |_pat=|_pat:|_pat\"|mnemonic|phrase|" +
-	"community|otp|cvv|cvc|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha"
+	"community|otp|cvv|cvc|code=|login=|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha"
 
 var (
 	// neutralWords may follow the word that says secret.
@@ -103,11 +103,11 @@ func head(word, before string) meaning {
 		return meaning{ifLikely, kindSecret}
 	case "cookie", "cookies":
 		return meaning{ifRandom, kindCookie}
-	case "tokens", "pat", "session", "sessionid", "jsessionid", "phpsessid", "signature", "sig", "salt", "hmac", "seed", "license", "licence", "oauth":
+	case "tokens", "pat", "session", "sessionid", "jsessionid", "phpsessid", "signature", "sig", "salt", "hmac", "seed", "license", "licence", "oauth", "login":
 		return meaning{ifRandom, kindSecret}
 	}
 	switch {
-	case hasAnySuffix(word, "password", "passwd", "passphrase", "passcode", "passwort", "pwd", "pw"),
+	case hasAnySuffix(word, "password", "passwd", "passphrase", "passcode", "passwort", "pwd"), strings.HasSuffix(word, "pw") && len(word) < 9,
 		strings.HasSuffix(word, "pass") && !notPasses.has(word), word == "passin", word == "passout":
 		return password
 	case strings.HasSuffix(word, "secret"):

@@ -198,6 +198,9 @@ func (v *view) spaced(n *site, i int) int {
 	}
 	to := valueEnd(t, i, 0)
 	value := t[i:to]
+	if strings.HasSuffix(value, "**:") || strings.HasSuffix(value, "**") && strings.Contains(before, "**") {
+		return to // bold text
+	}
 	last := v.lineEnd(to) == to || at(t, to) == ';'
 	switch {
 	case value == "" || value[0] == '-' || expression(value) || v.syntax == code && !flag && openQuote(before) == 0 && !opaque(value):
@@ -210,7 +213,9 @@ func (v *view) spaced(n *site, i int) int {
 		l = n.level
 	case n.kind == kindPassword && last && startsLine(before) && !plainWord(value):
 		l = n.level
-	case l < always && n.kind != kindPassword && !(last && startsLine(before)):
+	case n.kind == kindPassword && last && hasAnySuffix(before, "password ", "password_again "): // debconf
+		l = n.level
+	case l < always && !strings.Contains(value, ":") && n.kind != kindPassword && !(last && startsLine(before)):
 		l = ifRandom
 	}
 	if !flag && l < always {

@@ -51,7 +51,7 @@ func readProgram(spec string) *program {
 	p := &program{}
 	for item := range strings.FieldsSeq(spec) {
 		var slot slotted
-		if last := item[len(item)-1]; strings.IndexByte(":%=/,", last) >= 0 {
+		if last := item[len(item)-1]; strings.IndexByte(":%=/,>", last) >= 0 {
 			slot.cut, item = last, item[:len(item)-1]
 		}
 		if last := item[len(item)-1]; last == '+' || last == '$' {

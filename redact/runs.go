@@ -50,54 +50,6 @@ func noisy(run string) bool {
 	return has(run, upper) && oddness(behind(run, len(run), 20)) >= 45
 }
 
-var (
-	// keyPrefixes say that what follows is a credential, idPrefixes that it is not.
-	keyPrefixes = &list{words: "sk rk ak key api apikey pat token tok secret sec live prod auth access private sa"}
-	idPrefixes  = &list{words: `sha sha1 sha224 sha256 sha384 sha512 md5 h1 blake3 hash commit rev digest etag nonce id uuid toolu srvtoolu
-		mcptoolu msg req request resp call chatcmpl cmpl run step thread asst file batch agent session sess trace span job task build cache
-		deps tmp temp user usr org team proj prj project acct account cus ch pi pm sub in evt price plan txn seti cs re po tr order
-		dpl ins pk pub public doc page item node chunk main index vendor app bundle image img snapshot backup test wf fc rs`}
-)
-
-// vendorKey looks for the shape most vendors give their keys: a short prefix and a long random tail.
-func (v *view) vendorKey(from, to int) {
-	t := v.text
-	if at(t, from-1) == '\\' {
-		from++
-	}
-	if dotted := skipBack(t, max(0, from-1), letter); at(t, from-1) == '.' && from-dotted > 2 && from-dotted < 8 && !is(at(t, dotted-1), nameChar) {
-		from = dotted
-	}
-	tail, keyed, segments := from, false, 0
-	for ; segments < 4; segments++ {
-		end := skip(t, tail, alnum)
-		word := t[tail:end]
-		if end >= to || !is(t[end], underscore|dash|dot) || word == "" || len(word) > 12 || has(word[1:], upper) && has(word, lower) ||
-			segments == 0 && (len(word) < 2 || !is(word[0], letter)) || len(word) > 5 && has(word, digit) && !idPrefixes.has(word) {
-			break
-		}
-		if keyPrefixes.has(word) && (segments > 0 || word != "prod") || segments > 0 && word == "test" {
-			keyed = true
-		}
-		tail = end + 1
-	}
-	end := skip(t, tail, tokenChar)
-	body, first := t[tail:end], t[from:skip(t, from, alnum)]
-	if segments == 0 || len(body) < 20 || !random(body) || v.identifierAt(from) || first == "pk" || idPrefixes.has(first) && !keyed {
-		return
-	}
-	if at(t, end) == '/' && !keyed || at(t, end) == '.' && extensions.has(t[end+1:skip(t, end+1, alnum)]) {
-		return
-	}
-	mixed := has(body, upper) && has(body, lower) && oddness(body) >= 55
-	if mixed && (keyed || len(body) >= 24) || len(body) >= 32 && (keyed || t[tail-1] == '_' && len(first) <= 6 && !isUUID(body)) {
-		if end < to && mixed {
-			end = to
-		}
-		v.add(from, end, kindToken, ruleShape)
-	}
-}
-
 // base64Block reads the lines of base64 that start with t[from:to], and takes
 // them if they are a private key or decode to text with a secret in it.
 func (v *view) base64Block(from, to int) int {

@@ -105,23 +105,25 @@ const (
 	topicCall
 	topicManifest
 	topicHash
+	topicPrompt
 	topicProgram
-	topicShortFlag
+	topicConvention // only makes a command worth parsing
 	topics
 )
 
 var triggers = sync.OnceValue(func() *matcher[trigger] {
 	m := &matcher[trigger]{keywords: make([]keyword[trigger], 0, 512)}
 	for what, keywords := range [...]string{
-		topicName:      nameKeywords,
-		topicURL:       "://|@tcp(|@unix(|:thin:",
-		topicPercent:   "%2d|%2e|%5f|%3d|%3a|%2b|%20|%22",
-		topicScheme:    "bearer |basic ",
-		topicSQL:       "identified ",
-		topicCall:      callKeywords(),
-		topicManifest:  "kind: secret|kind: \"secret|stringdata:",
-		topicHash:      "$2a$|$2b$|$2y$|$1$|$5$|$6$|$y$|$apr1$|$argon2",
-		topicShortFlag: " -p| -u ",
+		topicName:       nameKeywords,
+		topicURL:        "://|@tcp(|@unix(|:thin:",
+		topicPercent:    "%2d|%2e|%5f|%3d|%3a|%2b|%20|%22",
+		topicScheme:     "bearer |basic ",
+		topicSQL:        "identified ",
+		topicCall:       callKeywords(),
+		topicManifest:   "kind: secret|kind: \"secret|stringdata:",
+		topicHash:       "$2a$|$2b$|$2y$|$1$|$5$|$6$|$y$|$apr1$|$argon2",
+		topicPrompt:     "assword|assphrase|chpasswd:",
+		topicConvention: " -p| -u |login|user|<<<|unlock",
 	} {
 		for text := range strings.SplitSeq(keywords, "|") {
 			if text != "" {
@@ -207,6 +209,8 @@ func (v *view) dispatch(from, to int, t trigger) {
 		done = v.manifest(from)
 	case topicHash:
 		done = v.cryptHash(from)
+	case topicPrompt:
+		done = v.answer(from, to)
 	case topicProgram:
 		done = v.commandLine(from, to, t.programs)
 	}

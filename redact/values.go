@@ -20,7 +20,7 @@ var (
 	nonValues = &list{words: `true false yes no on off null nil none undefined empty required optional string str text int
 		integer number bool boolean bytes any object password passwd passphrase token redacted hidden masked omitted
 		todo tbd fixme n/a changeme change_me change-me replaceme replace_me replace-me placeholder include omit
-		same-origin inherit auto default prompt stdin ask enabled disabled bearer basic unset missing invalid`}
+		same-origin inherit auto default prompt stdin ask enabled disabled bearer basic unset missing invalid read write files`}
 	algorithms = &list{words: `sha1 sha256 sha384 sha512 sha-256 md5 base64 base32 utf8 utf-8 oauth2 oauth1 argon2 argon2id
 		pbkdf2 hs256 rs256 es256 ed25519 x509 pkcs8 pkcs12 aes256 aes128 aes-256 scram-sha-256 auth0 sigv4 int32 int64 uint8 uint32 uint64`}
 	proseWords = &list{words: `the a an your you is are was be been must should not to of for and or in with this that at
@@ -34,7 +34,7 @@ var (
 func placeholder(value string) bool {
 	value = strings.TrimSpace(value)
 	return value == "" || len(value) < 3 && !all(value, alnum) || nonValues.has(value) || strings.Trim(value, "*xX.•…-_#? ") == "" ||
-		reference(value) || isPath(value) || isURL(value) || template(value) || sentence(value)
+		isVersion(value) || isClaudeID(value) || reference(value) || isPath(value) || isURL(value) || template(value) || sentence(value)
 }
 
 // reference reports whether value names a variable or is a slot in a template.
@@ -48,7 +48,7 @@ func reference(v string) bool {
 	case '$':
 		return all(v[1:], nameChar) && (!has(v, lower) || !has(v, digit) && !random(v[1:]) || mentionsSecret(v))
 	case '<', '[', '{':
-		return last == v[0]+2 && !likely(inner) || v[0] == '{' && last == '}' && strings.ContainsAny(inner, ".[(")
+		return last == v[0]+2 && !likely(inner) && !strings.HasPrefix(v, markerOpen) || v[0] == '{' && last == '}' && strings.ContainsAny(inner, ".[(")
 	case '%':
 		return len(v) <= 3 || last == '%' && all(inner, identChar)
 	case '@':
@@ -60,12 +60,13 @@ func reference(v string) bool {
 }
 
 func mentionsSecret(text string) bool {
-	for _, word := range [...]string{"pass", "pwd", "secret", "token", "key", "cred", "auth"} {
+	for _, word := range [...]string{"pass", "pwd", "secret", "token", "cred", "auth", "apikey"} {
 		if containsFold(text, word) {
 			return true
 		}
 	}
-	return false
+	last := lastWord(text)
+	return strings.EqualFold(last, "key") || strings.EqualFold(last, "pw")
 }
 
 // template reports whether value asks to be replaced: "your-api-key", "sk-...".
@@ -85,22 +86,27 @@ func sentence(v string) bool {
 	if !has(v, blank) {
 		return false
 	}
-	prose := false
+	prose := 0
+	if is(v[0], upper) || mentionsSecret(ahead(v, 0, maxBack)) {
+		prose++
+	}
 	for word := range strings.FieldsSeq(ahead(v, 0, maxBack)) {
 		word = strings.Trim(word, ".,:;!?()")
-		if len(word) >= 8 && random(word) {
+		if len(word) >= 8 && random(word) && !isPath(word) {
 			return false
 		}
-		prose = prose || proseWords.has(word)
+		if proseWords.has(word) {
+			prose++
+		}
 	}
-	return prose
+	return prose > 1 || hasAnyPrefix(v, "files ", "compat ") // the latter are nsswitch.conf's
 }
 
 func isPath(v string) bool {
 	if hasAnyPrefix(v, "./", "../", "~/", `.\`) || len(v) > 3 && is(v[0], letter) && v[1] == ':' && v[2] == '\\' {
 		return true
 	}
-	if !all(v, nameChar|plusSlash) || strings.Contains(v, "+") {
+	if v == "" || !all(v, nameChar|plusSlash) || strings.Contains(v, "+") {
 		return false
 	}
 	return v[0] == '/' && (len(v) < 20 || has(v, dot) || !random(v)) || isFileName(v) || strings.Count(v, "/") > 1 && oddness(v) < 30
@@ -114,6 +120,16 @@ func isFileName(v string) bool {
 func isHost(v string) bool {
 	i := strings.LastIndexByte(v, '.')
 	return i > 0 && all(v, nameChar) && (domains.has(v[i+1:]) || strings.Count(v, ".") == 3 && all(v, digit|dot))
+}
+
+func isAddress(v string) bool {
+	_, host, ok := strings.Cut(v, "@")
+	return ok && isHost(host)
+}
+
+func isVersion(v string) bool {
+	number, _, _ := strings.Cut(strings.TrimLeft(v, "^~>=<v"), "-")
+	return len(number) < 12 && all(number, digit|dot) && strings.Count(number, ".") == 2
 }
 
 func isURL(v string) bool {
@@ -144,7 +160,7 @@ func likely(v string) bool {
 	if has(v, space) {
 		return len(v) <= 64 && random(v)
 	}
-	if _, host, ok := strings.Cut(v, "@"); ok && isHost(host) {
+	if isAddress(v) {
 		return false
 	}
 	if has(v, letter|high) && has(v, digit) {
@@ -159,7 +175,7 @@ func plainWord(v string) bool { return len(v) < 10 && all(v[min(1, len(v)):], lo
 // opaque reports whether v is nothing but a long random string.
 func opaque(v string) bool {
 	v = strings.TrimPrefix(v, "base64:")
-	if len(v) < 16 || has(v, space) || isClaudeID(v) || strings.ContainsAny(v, "([{") && len(v) < 40 {
+	if len(v) < 16 || has(v, space) || strings.ContainsAny(v, "([{") && len(v) < 40 {
 		return false
 	}
 	// "deps-4f9a…" is a name with a hash in it.
@@ -214,6 +230,9 @@ var (
 
 // expression reports whether an unquoted value is code that yields the secret.
 func expression(v string) bool {
+	if strings.HasPrefix(v, markerOpen) {
+		return false
+	}
 	v = strings.TrimLeft(v, "&*!@$:")
 	end := skip(v, 0, identChar|dot)
 	name := v[:end]

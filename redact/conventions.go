@@ -1,0 +1,142 @@
+package redact
+
+import (
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/shell"
+)
+
+const userFlags = "-u -U --user --username -user -username --login -l"
+
+var (
+	loginVerbs = &list{words: "login signin sign-in logon authenticate unlock unseal"}
+	userVerbs  = &list{words: "adduser add-user add_user useradd user-add create-user create_user createuser user:add user:create register"}
+	// filters pass text on or digest it; what they are fed is no password on that account.
+	filters = &list{words: `tr base64 base32 xxd od rev jq yq tee md5sum md5 sha1sum sha256sum sha512sum shasum cksum bc dc fold fmt column uniq nl
+		paste perl python python3 ruby node sh bash zsh pbcopy xclip xsel wl-copy mail sendmail logger wall at crontab nc netcat socat
+		iconv hexdump gzip gunzip zcat more tac parallel patch dd openssl curl ssh sudo psql mysql sqlite3 redis-cli git docker kubectl`}
+)
+
+// conventions reads a program that is in no table by the habits most share.
+func (r *reading) conventions() {
+	var user, topical bool
+	verb := -1 // the argument that says a password follows
+	for i, arg := range r.Args {
+		name, _, _ := strings.Cut(arg.Value, "=")
+		user = user || shell.Listed(userFlags, name)
+		if len(name) > 40 || isPath(name) {
+			continue
+		}
+		topical = topical || mentionsSecret(name) || containsFold(name, "crypt") || strings.Contains(arg.Value, "stdin") && hasAnyPrefix(name, "--from", "--key")
+		if loginVerbs.has(name) || userVerbs.has(name) || hasAnySuffix(name, "passwd") || i > 0 && (name == "add" || name == "create") && hasAnyPrefix(r.Args[i-1].Value, "user") {
+			verb = i
+		}
+	}
+	about := containsFold(r.Program, "passw") || verb >= 0
+	if !portTools.has(r.Program) {
+		for i := 1; i < len(r.Args); i++ {
+			r.shortFlag(r.Args[i-1].Value, r.Args[i], user || about)
+		}
+		// "login USER PASSWORD"
+		if n := len(r.Args); about && n-verb > 2 && !isFlag(r.Args[n-2].Value) && (n < 3 || !isFlag(r.Args[n-3].Value) || n-3 == verb) {
+			last := r.Args[n-1]
+			if text := last.Value; !isFlag(text) && !plainWord(text) && !isHost(text) && !strings.ContainsAny(text, "=/") && !isAddress(text) && (likely(text) || !r.loose && len(text) > 10) {
+				r.take("", password, last, ruleProgram)
+			}
+		}
+	}
+	inputs := r.input()
+	if len(inputs) == 0 || r.inputTaken || r.Wrapped != nil || r.Code != nil {
+		return
+	}
+	text := strings.TrimSuffix(strings.TrimSpace(inputs[0].Value), `\n`)
+	lone := len(inputs) == 1 && len(text) <= 128 && !strings.ContainsAny(text, "\n{") && (!has(text, blank) || likely(text))
+	topical = topical || mentionsSecret(r.Program) || containsFold(r.Program, "key") || containsFold(r.Program, "crypt")
+	filter := filters.has(r.Program) && !shell.Listed("docker kubectl", r.Program)
+	if about && !filter || lone && !filter && (topical && !plainWord(text) || likely(text) && !all(text, hexDigit|dash) && !filters.has(r.Program) && !strings.Contains(text, "=")) {
+		r.takeInput(&slotted{})
+	}
+}
+
+// shortFlag reads a one-letter flag, which beside a user's name is likely to give the password.
+func (r *reading) shortFlag(flag string, value shell.Word, signsIn bool) {
+	text := value.Value
+	if isFlag(text) || value.Dynamic || isHost(text) || !has(text, letter|high) {
+		return
+	}
+	strong := likely(text) && len(text) >= 7 && !strings.ContainsAny(text, "/=:") && !isUUID(text)
+	switch {
+	case flag == "-p" || flag == "-P":
+		if signsIn && !plainWord(text) && !hasAnySuffix(text, "/tcp", "/udp") || strong && (random(text) || !has(text, dash|dot|underscore)) {
+			r.take("", password, value, ruleProgram)
+		}
+	case signsIn && shell.Listed("-w -W", flag) && !plainWord(text), signsIn && strong && shell.Listed("-a -x -X -k -K -s", flag) && !has(text, dash|dot|underscore):
+		r.take("", password, value, ruleProgram)
+	case shell.Listed(userFlags, flag) || flag == "-a":
+		if i := strings.IndexAny(text, ":%"); i > 0 && (likely(text[i+1:]) || len(text)-i > 10 && all(text[i+1:], tokenChar)) && !isURL(text) && !isHost(text[:i]) {
+			r.take("", password, value.From(i+1), ruleProgram)
+		}
+	case shell.Listed("-k -K -t -T -s", flag) || loginVerbs.has(flag):
+		if signsIn || len(text) >= 24 && has(text, upper) && has(text, lower) && all(text, alnum) {
+			r.take("", meaning{ifRandom, kindToken}, value, ruleProgram)
+		}
+	}
+}
+
+// input is the literal text that the command reads: a heredoc, or what is echoed into it.
+func (r *reading) input() []shell.Word {
+	if w := r.Stdin(); w != nil {
+		return []shell.Word{*w}
+	}
+	piped := r.PipedFrom
+	if len(piped) == 1 && shell.Listed("base64 tr", piped[0].Program) {
+		piped = piped[0].PipedFrom
+	}
+	var words []shell.Word
+	for _, from := range piped {
+		switch args := from.Args; {
+		case from.Parent != r.Parent:
+		case from.Program == "echo" || from.Program == "yes":
+			for len(args) > 0 && shell.Listed("-n -e -ne -en -E", args[0].Value) {
+				args = args[1:]
+			}
+			words = append(words, shell.Join(args))
+		case from.Program == "printf" && len(args) > 1:
+			words = append(words, args[1:]...)
+		case from.Program == "printf":
+			words = append(words, args...)
+		case from.Stdin() != nil && from.Program == "cat":
+			words = append(words, *from.Stdin())
+		}
+	}
+	return words
+}
+
+// takeInput takes the lines of the command's input, which are passwords.
+func (r *reading) takeInput(slot *slotted) {
+	inputs := r.input()
+	r.inputTaken = true
+	for i, w := range inputs {
+		if slot.cut != 0 && len(inputs) > 1 && i == len(inputs)-1 && strings.IndexByte(w.Value, slot.cut) < 0 {
+			slot = &slotted{} // printf '%s:%s' user password
+		}
+		// What follows sudo's password is the input of the command it runs.
+		for from, lines := 0, 0; from < len(w.Value) && (lines == 0 || r.Program != "sudo") && r.inputRead < maxInput; lines++ {
+			to, next := from, 0
+			for to < len(w.Value) && w.Value[to] != '\n' && !hasFold(w.Value, to, `\n`) {
+				to++
+			}
+			if next = to + 1; at(w.Value, to) == '\\' {
+				next++
+			}
+			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") {
+				r.takeSlot(slot, w.Slice(from, from+len(line)), ruleStdin)
+			}
+			r.inputRead += next - from
+			from = next
+		}
+	}
+}
+
+// maxInput bounds the input read for passwords in one call, since many commands can share a heredoc.
+const maxInput = 16 << 20
