@@ -118,10 +118,8 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func (c *Collector) open(settings config.Config) (err error) {
-	if c.host = settings.Host; c.host == "" {
-		if c.host, err = os.Hostname(); err != nil {
-			return err
-		}
+	if c.host, err = hostName(settings); err != nil {
+		return err
 	}
 	if c.keys, err = loadKeys(filepath.Join(c.Places.State, "keys")); err != nil {
 		return err

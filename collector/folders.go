@@ -25,6 +25,26 @@ func (c *Collector) prepareFolders() (*os.File, error) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(p.State), 0o755), os.MkdirAll(p.State, 0o700)); err != nil {
 		return nil, err
 	}
+	lock, err := lockState(p)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(os.Chmod(p.State, 0o700), os.MkdirAll(p.Run, 0o755))
+	// The package makes the system's folders, with modes that the service may not set.
+	if _, missing := os.Stat(p.Spool); err == nil && (!p.IsSystem() || missing != nil) {
+		mode := fs.FileMode(0o700)
+		if c.shared {
+			mode = 0o755
+		}
+		err = errors.Join(os.Chmod(p.Run, mode), spool.Prepare(p.Spool, c.shared))
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+func lockState(p places.Places) (*os.File, error) {
 	lock, err := os.OpenFile(filepath.Join(p.State, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if errors.Is(err, fs.ErrPermission) && p.IsSystem() {
 		return nil, fmt.Errorf("the system service is installed and owns %s; see `systemctl status tooltrail`, or pass --dir for a collector of your own", p.State)
@@ -33,17 +53,6 @@ func (c *Collector) prepareFolders() (*os.File, error) {
 	}
 	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == syscall.EWOULDBLOCK {
 		err = fmt.Errorf("another collector is already running on %s (it holds the lock)", p.State)
-	}
-	if err == nil {
-		err = errors.Join(os.Chmod(p.State, 0o700), os.MkdirAll(p.Run, 0o755))
-	}
-	// The package makes the system's folders, with modes that the service may not set.
-	if _, missing := os.Stat(p.Spool); err == nil && (!p.IsSystem() || missing != nil) {
-		mode := fs.FileMode(0o700)
-		if c.shared {
-			mode = 0o755
-		}
-		err = errors.Join(os.Chmod(p.Run, mode), spool.Prepare(p.Spool, c.shared))
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())

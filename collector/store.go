@@ -3,7 +3,6 @@ package collector
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/config"
@@ -23,8 +22,8 @@ func (c *Collector) storeRunner(settings config.ClickHouse) (func(context.Contex
 		_, err := clickhouse.Outside(settings)
 		return func(ctx context.Context) error { return c.runOutside(ctx, settings) }, err
 	}
-	library, err := engine.Find()
-	options := engine.Options{Library: library, Dir: filepath.Join(c.Places.State, "clickhouse"), MemoryBytes: int64(settings.Memory), Log: c.Log}
+	options, err := engineOptions(c.Places, settings)
+	options.Log = c.Log
 	return func(ctx context.Context) error { return c.runEmbedded(ctx, options) }, err
 }
 

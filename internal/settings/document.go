@@ -150,8 +150,8 @@ func (d *document) add(parent node, name string, value any) error {
 	indent := outer + step
 	if len(parent.children) > 0 {
 		last := parent.children[len(parent.children)-1]
-		if indent = d.indentAt(last.from); !bytes.Contains(d.text[parent.start:last.from], []byte("\n")) {
-			newline = ""
+		if bytes.Contains(d.text[parent.start:last.from], []byte("\n")) {
+			indent = d.indentAt(last.from)
 		}
 	}
 	var options []json.Options

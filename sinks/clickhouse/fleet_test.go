@@ -1,0 +1,159 @@
+package clickhouse_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/tooltrail/tooltrail/internal/collectortest"
+	"github.com/tooltrail/tooltrail/internal/config"
+	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+)
+
+func reach(t *testing.T, dsn string) (clickhouse.Target, driver.Conn) {
+	t.Helper()
+	target, err := clickhouse.Outside(config.ClickHouse{DSN: dsn})
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, _ := target.Open()
+	t.Cleanup(func() { conn.Close() })
+	return target, conn
+}
+
+func batchOf(host string, from, to uint64) (frames []ledger.Frame) {
+	for seq := from; seq < to; seq++ {
+		r := &event.Record{Host: host, Received: time.Now(), Time: time.Now()}
+		r.Kind, r.ToolUseID, r.Input, r.Programs = event.PostToolUse, fmt.Sprint(seq), []byte(`{"command":"é"}`), []string{"ls"}
+		frames = append(frames, ledger.Frame{Seq: seq, Leaf: [32]byte{byte(seq)}, Body: ledger.Seal(r, nil).Body})
+	}
+	return frames
+}
+
+func answer(t *testing.T, conn driver.Conn, query string) (text string) {
+	t.Helper()
+	if err := conn.QueryRow(t.Context(), "SELECT toString(("+query+"))").Scan(&text); err != nil {
+		t.Fatalf("%s: %v", query, err)
+	}
+	return text
+}
+
+func TestHostsKeepToTheirOwnRows(t *testing.T) {
+	for shards, layout := range map[int]clickhouse.Layout{1: {}, 2: {Shards: enginetest.ClusterName}} {
+		t.Run(fmt.Sprint(shards, " shards"), func(t *testing.T) {
+			ctx, servers, roles := t.Context(), enginetest.Cluster(t, shards), layout.FleetRoles(clickhouse.Database)
+			accounts := []enginetest.Account{
+				collectortest.Account(clickhouse.HostAccountPrefix+"a", roles[0]),
+				collectortest.Account(clickhouse.HostAccountPrefix+"b", roles[0]),
+				collectortest.Account("auditor", roles[1]),
+			}
+			for _, s := range servers {
+				admin, _ := reach(t, s.DSN())
+				for range 2 {
+					if err := admin.Lay(ctx, layout); err != nil {
+						t.Fatal(err)
+					}
+				}
+				if err := admin.Lay(ctx, clickhouse.Layout{Replicated: true}); err == nil || !strings.Contains(err.Error(), "another layout") {
+					t.Errorf("another layout gave %v", err)
+				}
+				s.SetAccounts(accounts...)
+			}
+			var conns []driver.Conn
+			for _, account := range accounts {
+				target, conn := reach(t, servers[0].DSNFor(account.Name, account.Password))
+				if conns = append(conns, conn); target.Migrate(ctx) != nil {
+					t.Fatalf("%s finds the schema out of date: %v", account.Name, target.Migrate(ctx))
+				}
+			}
+			a, auditor := conns[0], conns[2]
+			for i := range 16 {
+				log, host := fmt.Sprint("log", i), "ab"[i%2:][:1]
+				for _, conn := range []driver.Conn{conns[i%2], conns[i%2]} { // the second is a retry
+					if err := clickhouse.Insert(ctx, conn, log, batchOf(host, 0, 10), log); err != nil {
+						t.Fatal(err)
+					}
+				}
+				if err := clickhouse.Insert(ctx, a, log, batchOf("b", 10, 11), "forged"); err == nil || !strings.Contains(err.Error(), "own_host") {
+					t.Errorf("writing as another host gave %v", err)
+				}
+			}
+			for _, table := range []string{"events", roles[0].Table, "merge('tooltrail', '^events$')"} {
+				if got := answer(t, a, "SELECT groupUniqArray(host) FROM "+table); got != "['a']" {
+					t.Errorf("in %s, a sees the hosts %s", table, got)
+				}
+			}
+			if got := answer(t, auditor, "SELECT count(), uniqExact(log, seq) FROM events"); got != "(160,160)" {
+				t.Errorf("the auditor counts %s", got)
+			}
+			if got := answer(t, auditor, "SELECT uniqExact(shardNum()), uniqExact(log, shardNum()) FROM events"); got != fmt.Sprintf("(%d,16)", shards) {
+				t.Errorf("shards in use, and logs by shard: %s", got)
+			}
+			for _, change := range []string{"ALTER TABLE %s UPDATE input = '' WHERE 1", "DELETE FROM %s WHERE 1", "TRUNCATE %s", "ALTER TABLE %s DROP CONSTRAINT own_host"} {
+				for _, conn := range []driver.Conn{a, auditor} {
+					if err := conn.Exec(ctx, fmt.Sprintf(change, roles[0].Table)); err == nil || !strings.Contains(err.Error(), "code: 497") {
+						t.Errorf("%s gave %v", change, err)
+					}
+				}
+			}
+		})
+	}
+}
+
+// The engine has no Keeper and no store for roles, so these forms can only be parsed.
+func TestEveryLayoutParses(t *testing.T) {
+	conn := enginetest.Open(t, enginetest.Start(t).Admin())
+	layout := clickhouse.Layout{Shards: "it's {cluster}", OnCluster: "100%", Replicated: true, Roles: true}
+	statements, err := layout.Statements("audit", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, statement := range statements {
+		if got := answer(t, conn, fmt.Sprintf("SELECT formatQuery(unhex('%x'))", statement)); !strings.Contains(got, "ON CLUSTER `100%`") {
+			t.Errorf("not for the whole cluster: %s", got)
+		}
+	}
+	if all := strings.Join(statements, "\n"); strings.Contains(all, "= MergeTree") || strings.Contains(all, "non_replicated") {
+		t.Errorf("something is not replicated in\n%s", all)
+	}
+	if _, err := layout.Statements("a; DROP", 0); err == nil {
+		t.Error("took a name that needs quotes")
+	}
+}
+
+func TestCopyFillsHoles(t *testing.T) {
+	ctx, server := t.Context(), enginetest.Outside(t)
+	source, from := reach(t, server.DSN()+"/embedded")
+	target, to := reach(t, server.DSN()+"/server")
+	frames := batchOf("a", 0, 20_000)
+	for _, err := range []error{
+		source.Migrate(ctx), target.Migrate(ctx),
+		clickhouse.Insert(ctx, from, "one", frames, "1"), clickhouse.Insert(ctx, from, "two", frames[:5], "2"),
+		clickhouse.Insert(ctx, to, "one", frames[16_000:17_000], "3"),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, want := range []int64{19_005, 0} {
+		if copied, err := clickhouse.Copy(ctx, source, target, nil); copied != want || err != nil {
+			t.Fatalf("copied %d, want %d: %v", copied, want, err)
+		}
+	}
+	const digest = "SELECT count(), sum(cityHash64(*)) FROM events"
+	if got, want := answer(t, to, digest), answer(t, from, digest); got != want {
+		t.Errorf("the server has %s, and the source %s", got, want)
+	}
+	if err := to.Exec(ctx, "ALTER TABLE events UPDATE leaf_check = leaf_check + 1 WHERE seq = 7 SETTINGS mutations_sync = 1"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := clickhouse.Copy(ctx, source, target, nil); err == nil || !strings.Contains(err.Error(), "differ") {
+		t.Errorf("another history gave %v", err)
+	}
+}
