@@ -1,9 +1,9 @@
 package redact
 
 import (
-"strings"
+	"strings"
 
-"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/shell"
 )
 
 // site is a name that says secret, in text.
@@ -52,7 +52,7 @@ func (v *view) named(from, to int) int {
 	before := len(v.found)
 	end := v.valueOf(&n)
 	// A value that was let stand may hold other names, within a budget.
-	if v.reread += max(0, end-to); len(v.found) > before || v.reread > 16*len(t) {
+	if len(v.found) > before || v.spent(end-to) {
 		return max(to, end)
 	}
 	return to

@@ -57,5 +57,8 @@ func (v *view) call(i int) int {
 			}
 		}
 	}
+	if v.spent(i - opened) {
+		return i
+	}
 	return opened
 }

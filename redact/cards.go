@@ -16,10 +16,10 @@ var issuers = [...]struct {
 const minCard = 14
 
 // cards finds card numbers, whole or in groups.
-func (v *view) cards() {
+func (v *view) cards(w span) {
 	t := v.text
 	// Of any two neighbours in a card number one is a digit, so most text is skipped.
-	for i := minCard - 2; i+1 < len(t); i += minCard - 1 {
+	for i := w.from + minCard - 2; i+1 < w.to; i += minCard - 1 {
 		if !is(t[i], digit) && !is(t[i+1], digit) {
 			continue
 		}

@@ -97,8 +97,8 @@ func (s *scanner) worthParsing(text string) bool {
 	if !worth {
 		before := len(s.found)
 		v := view{scanner: s, text: text}
-		v.runs()
-		v.cards()
+		v.runs(span{0, len(text)})
+		v.cards(span{0, len(text)})
 		worth = len(s.found) > before || strings.Contains(text, "@") || strings.Contains(text, "id_") || strings.Contains(text, ".pem")
 		s.found = s.found[:before]
 	}

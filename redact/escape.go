@@ -21,9 +21,11 @@ var (
 	percents    = escaping{'%', readPercent}
 )
 
+var shortEscapes = [256]byte{'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f', '"': '"', '\\': '\\', '/': '/'}
+
 func readBackslash(s string) (string, int) {
-	if i := strings.IndexByte(`nrtbf"\/`, at(s, 1)); i >= 0 {
-		return "\n\r\t\b\f\"\\/"[i : i+1], 2
+	if c := shortEscapes[at(s, 1)]; c != 0 {
+		return string([]byte{c}), 2
 	}
 	r, ok := readUnit(s)
 	if !ok {
@@ -59,10 +61,17 @@ func (e escaping) decode(raw string) string {
 	var b strings.Builder
 	b.Grow(len(raw))
 	for ; i >= 0; i = strings.IndexByte(raw, e.lead) {
-		value, n := e.read(raw[i:])
 		b.WriteString(raw[:i])
-		b.WriteString(value)
-		raw = raw[i+n:]
+		for raw = raw[i:]; raw != "" && raw[0] == e.lead; {
+			if c := shortEscapes[at(raw, 1)]; c != 0 && e.lead == '\\' {
+				b.WriteByte(c)
+				raw = raw[2:]
+				continue
+			}
+			value, n := e.read(raw)
+			b.WriteString(value)
+			raw = raw[n:]
+		}
 	}
 	b.WriteString(raw)
 	return b.String()
@@ -79,9 +88,14 @@ func (e escaping) locate(found []finding, raw string, base int) {
 	i, decoded := 0, 0
 	for _, end := range ends {
 		for decoded < *end && i < len(raw) {
-			value, n := raw[i:i+1], 1
-			if raw[i] == e.lead {
+			value := ahead(raw, i, *end-decoded)
+			n := strings.IndexByte(value, e.lead)
+			if n == 0 {
 				value, n = e.read(raw[i:])
+			} else if n > 0 {
+				value = value[:n]
+			} else {
+				n = len(value)
 			}
 			i, decoded = i+n, decoded+len(value)
 		}

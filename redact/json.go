@@ -6,106 +6,65 @@ import (
 	"github.com/tooltrail/tooltrail/internal/shell"
 )
 
-// node is a JSON value, or the name of a member.
-type node struct {
-	span          // of a string, the inside
-	shape  byte   // '{', '[', '"', '0' for a number, or ':' for a name
-	parent int    // the index of the object or array it lies in, or -1
-	end    int    // of an object or array, the index past its last node
-	name   string // the member it is the value of; an array's items share the array's
-	text   string // decoded
-
-	meaning meaning // what the names around it say
-	// What the members of an object say of each other:
-	file     format  // "file_path"
-	subject  meaning // {"name": "PASSWORD", "value": …}
-	manifest bool    // "kind": "Secret"
-	program  int     // the index of "command", or 0
+// document is JSON being scanned. Its nodes lie on the scanner's stack.
+type document struct {
+	*scanner
+	text   string
+	labels bool
 }
 
-func looksLikeJSON(text string) bool {
-	i := skip(text, 0, space)
-	c, next := at(text, i), at(text, skip(text, min(i+1, len(text)), space))
-	return c == '{' && next == '"' || c == '[' && (next == '"' || next == '{' || next == '[')
-}
-
-// readJSON appends the nodes of text. It reads what it can of JSON that is cut
-// or broken, which no library does, and reports whether that was all the text.
-func (s *scanner) readJSON(text string) (whole bool) {
-	parent, name := -1, ""
-	defer func() {
-		for ; parent >= 0; parent = s.nodes[parent].parent {
-			s.nodes[parent].end = len(s.nodes)
-		}
-	}()
-	whole = true
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if is(c, space) || c == ',' || c == ':' {
-			continue
-		}
-		if parent >= 0 && s.nodes[parent].shape == '[' {
-			name = s.nodes[parent].name
-		}
-		n := node{span: span{i, i}, shape: c, parent: parent, name: name}
-		switch c {
-		case '{', '[':
-			parent = len(s.nodes)
-		case '}', ']':
-			if parent >= 0 {
-				s.nodes[parent].end = len(s.nodes)
-				parent = s.nodes[parent].parent
-			}
-			continue
-		case '"':
-			n.span = span{i + 1, stringEnd(text, i+1)}
-			n.text, i = backslashes.decode(text[n.from:n.to]), n.to
-			if at(text, skip(text, min(i+1, len(text)), space)) == ':' {
-				n.shape, name = ':', n.text
-			}
-		default:
-			n.to = max(i+1, skip(text, i, nameChar|plusSlash))
-			n.shape, n.text, i = '0', text[i:n.to], n.to-1
-			if !is(c, digit|dash) || strings.Trim(n.text, "0123456789+-.eE") != "" {
-				whole = whole && (n.text == "true" || n.text == "false" || n.text == "null")
-				continue
-			}
-		}
-		s.nodes = append(s.nodes, n)
-	}
-	return whole
-}
-
-// stringEnd is the offset of the quote that closes the string starting at i.
-func stringEnd(text string, i int) int {
-	for from := i; ; i++ {
-		n := strings.IndexByte(text[i:], '"')
-		if n < 0 {
-			return len(text)
-		}
-		i += n
-		if escapes := i - from - len(strings.TrimRight(text[from:i], `\`)); escapes%2 == 0 {
-			return i
-		}
-	}
+// holder is an object or array, and what it says of the values in it.
+type holder struct {
+	name     string  // the member it is the value of
+	meaning  meaning // of that name and those around it
+	array    bool
+	depth    int
+	file     format  // from "file_path"
+	subject  meaning // from {"name": "PASSWORD", "value": …}
+	manifest bool    // "kind" is "Secret"
+	program  string  // from "command", as written
 }
 
 // json scans a JSON document by its structure, and reports whether it was one.
 func (s *scanner) json(text string, f format) bool {
 	base := len(s.nodes)
 	whole := s.readJSON(text)
-	end := len(s.nodes)
 	s.depth++
-	for i := base; i < end; i++ {
-		s.relate(i)
-	}
-	for i := base; i < end; i++ {
-		s.scanNode(i, text, f)
-	}
+	(&document{s, text, f.labels}).members(base, len(s.nodes), &holder{array: true})
 	s.depth--
-	clear(s.nodes[base:])
 	s.nodes = s.nodes[:base]
 	return whole
+}
+
+// members scans the nodes from first up to end, which h holds.
+func (d *document) members(first, end int, h *holder) {
+	name, named := h.name, false
+	for i := first; i < end; i = int(d.nodes[i].next) {
+		n := d.nodes[i]
+		if n.shape == ':' {
+			name, named = n.text(d.text), true
+			d.leaf(n, name, "", meaning{}, format{target: true})
+			continue
+		}
+		m := h.meaning
+		if named {
+			m = d.inherit(name, n.shape, h)
+		} else if i == first+1 && i == end-1 {
+			m = d.paired(d.nodes[first], h)
+		}
+		switch n.shape {
+		case '{', '[':
+			inner := holder{name: name, meaning: m, array: n.shape == '[', depth: h.depth + 1, file: h.file}
+			if inner.array {
+				d.argv(d.nodes[i+1:n.next], name, h.program)
+			} else {
+				d.relate(i+1, int(n.next), &inner)
+			}
+			d.members(i+1, int(n.next), &inner)
+		case '"', '0':
+			d.value(n, name, m, h)
+		}
+	}
 }
 
 // role is what the name of a member says of its value, other than that it is secret.
@@ -131,24 +90,27 @@ func roleOf(name string) role {
 	return other
 }
 
-// relate notes what a string says of the other members of its object.
-func (s *scanner) relate(i int) {
-	n := &s.nodes[i]
-	if n.shape != '"' || n.parent < 0 {
-		return
-	}
-	switch object, role := &s.nodes[n.parent], roleOf(n.name); {
-	case role == pathRole && n.name != "cwd" && n.name != "transcript_path":
-		object.file = formatOf(n.text)
-	case role == commandRole:
-		object.program = i
-	case n.name == "kind":
-		object.manifest = n.text == "Secret"
-	case hasAnySuffix(n.name, "secret_name", "secretname", "secret_id", "secretid"):
-		object.subject = secret
-	case object.shape == '{' && len(n.text) <= maxName && nameFields.has(n.name):
-		if m := s.classify(fieldName(n.text)); m.level > object.subject.level {
-			object.subject = m
+// relate notes what the members of an object say of each other.
+func (d *document) relate(first, end int, object *holder) {
+	for i := first; i+1 < end; i = int(d.nodes[i].next) {
+		value := d.nodes[i+1]
+		if d.nodes[i].shape != ':' || value.shape != '"' || value.to-value.from > 4096 {
+			continue
+		}
+		switch name := d.nodes[i].text(d.text); {
+		case name == "cwd", name == "transcript_path", name == "description", roleOf(name) == contentRole:
+		case roleOf(name) == pathRole:
+			object.file = formatOf(value.text(d.text))
+		case roleOf(name) == commandRole:
+			object.program = value.raw(d.text)
+		case name == "kind":
+			object.manifest = value.raw(d.text) == "Secret"
+		case hasAnySuffix(name, "secret_name", "secretname", "secret_id", "secretid"):
+			object.subject = secret
+		case value.to-value.from <= maxName && nameFields.has(name):
+			if m := d.classify(fieldName(value.text(d.text))); m.level > object.subject.level {
+				object.subject = m
+			}
 		}
 	}
 }
@@ -174,140 +136,128 @@ func (s *scanner) nameMeaning(name string) meaning {
 	return s.classify(name)
 }
 
-func (s *scanner) scanNode(i int, text string, outer format) {
-	n := &s.nodes[i]
-	var parent node
-	if n.parent >= 0 {
-		parent = s.nodes[n.parent]
-	}
-	if n.shape != ':' {
-		n.meaning = s.inherit(n, &parent)
-	}
-	if n.shape == '{' || n.shape == '[' {
-		if n.file == (format{}) {
-			n.file = parent.file
-		}
-		if n.shape == '[' {
-			s.argv(i, parent.program, text)
-		}
-		return
-	}
-	leaf := *n // scanning may move the nodes
-	before := len(s.found)
-	f := format{labels: outer.labels}
-	switch roleOf(leaf.name) {
-	case pathRole:
-		f.target = true
-	case contentRole:
-		f = parent.file
-	case commandRole:
-		f.syntax = script
-	}
-	if leaf.shape == ':' {
-		f = format{target: true}
-	}
-	if leaf.meaning.level > never {
-		v := view{scanner: s, format: f, text: leaf.text}
-		v.member(leaf.name, leaf.meaning, span{0, len(leaf.text)}, ruleName)
-	}
-	if len(leaf.text) >= minCard && len(leaf.text) < maxBack && f.syntax == unknown && !f.target && !has(leaf.text, space) {
-		f.identifier = s.namesIdentifier(leaf.name)
-	}
-	if f.syntax == script && s.depth == 1 && leaf.name == "command" && leaf.parent == 0 {
-		s.script = s.command(leaf.text)
-	} else if len(leaf.text) >= minSpread || len(s.patterns) > 0 || f.holds != anything {
-		s.scan(leaf.text, f)
-	}
-	s.place(s.found[before:], &leaf, text)
-}
-
-// place moves findings in a node's decoded text to the document.
-func (s *scanner) place(found []finding, n *node, text string) {
-	if len(found) == 0 {
-		return
-	}
-	backslashes.locate(found, text[n.from:n.to], n.from)
-	for i := range found {
-		f := &found[i]
-		f.isName = f.isName || n.shape == ':'
-		if n.shape == '0' {
-			f.span, f.quote = n.span, `"`
-		} else if f.quote != "" {
-			f.quote = strings.Repeat(`\`, len(f.quote)) + f.quote
-		}
-	}
-}
-
 var (
 	secretMaps = &list{words: "secrets passwords credentials creds"}
 	// Even among credentials, these say where and how.
 	settingNames = &list{words: "host hostname server url uri endpoint port user username name type kind id region database db method provider scheme path file"}
 )
 
-// inherit works out the meaning of a value from its own name and those around it.
-func (s *scanner) inherit(n, parent *node) meaning {
-	if parent.shape == '[' {
-		if parent.end-n.parent != 3 || n != &s.nodes[parent.end-1] {
-			return parent.meaning
-		}
-		// A pair: ["X-Api-Key", …], or "auth": [user, password].
-		if first := s.nodes[n.parent+1].text; n.name == "auth" {
-			return password
-		} else if m := s.classify(first); parent.parent >= 0 && s.nodes[parent.parent].shape == '[' && all(first, nameChar) && m.level > parent.meaning.level {
-			return m
-		}
-		return parent.meaning
-	}
-	m := s.nameMeaning(n.name)
+// inherit works out the meaning of a member from its own name and those around it.
+func (d *document) inherit(name string, shape byte, object *holder) meaning {
+	m, around := d.nameMeaning(name), object.meaning
 	switch {
-	case parent.manifest && (n.name == "data" || n.name == "stringData"):
+	case object.manifest && (name == "data" || name == "stringData"):
 		return secret
-	case parent.subject.level > m.level && valueFields.has(n.name):
-		return parent.subject
-	case n.shape == '{' && secretMaps.has(n.name):
+	case object.subject.level > m.level && valueFields.has(name):
+		return object.subject
+	case shape == '{' && secretMaps.has(name):
 		return secret
-	case m.level >= parent.meaning.level || settingNames.has(n.name) || descriptorWords.has(lastWord(n.name)):
+	case m.level >= around.level || settingNames.has(name) || descriptorWords.has(lastWord(name)):
 		return m
-	case parent.meaning.level < always && !valueFields.has(n.name):
-		return meaning{min(parent.meaning.level, ifRandom), parent.meaning.kind}
+	case around.level < always && !valueFields.has(name):
+		return meaning{min(around.level, ifRandom), around.kind}
 	}
-	return parent.meaning
+	return around
 }
 
-// argv reads an array of strings as a command line, after the "command" beside it if there is one.
-func (s *scanner) argv(array, program int, text string) {
-	items := s.nodes[array+1 : s.nodes[array].end]
-	if len(items) < 2 && program == 0 || roleOf(s.nodes[array].name) == contentRole {
+// paired is the meaning of the second of two items: ["X-Api-Key", …], or "auth": [user, password].
+func (d *document) paired(first node, array *holder) meaning {
+	if array.name == "auth" {
+		return password
+	}
+	name := first.raw(d.text)
+	if m := d.classify(name); m.level > array.meaning.level && all(name, nameChar) && (array.depth > 2 || containsFold(array.name, "header")) {
+		return meaning{min(m.level, ifLikely), m.kind}
+	}
+	return array.meaning
+}
+
+// value scans a string or number in the format that its name calls for.
+func (d *document) value(n node, name string, m meaning, h *holder) {
+	text, f := n.text(d.text), format{labels: d.labels}
+	switch roleOf(name) {
+	case pathRole:
+		f.target = true
+	case contentRole:
+		f = h.file
+	case commandRole:
+		f.syntax, f.shared = script, d.depth == 1 && h.depth == 1 && name == "command"
+	default:
+		f.identifier = len(text) >= minCard && len(text) < maxBack && !has(text, space) && d.namesIdentifier(name)
+	}
+	d.leaf(n, text, name, m, f)
+}
+
+func (d *document) leaf(n node, text, name string, m meaning, f format) {
+	before := len(d.found)
+	if m.level > never {
+		(&view{scanner: d.scanner, format: f, text: text}).member(name, m, span{0, len(text)}, ruleName)
+	}
+	// A short name holds nothing that a built-in rule could find without a separator.
+	short := len(text) < minSpread || n.shape == ':' && len(text) < minCard && d.known.kinds == nil && all(text, identChar)
+	if !short || len(d.patterns) > 0 || f.holds != anything {
+		d.scan(text, f)
+	}
+	d.place(d.found[before:], n)
+}
+
+// place moves findings in a node's decoded text to the document.
+func (d *document) place(found []finding, n node) {
+	if len(found) == 0 {
 		return
 	}
-	for i := range items {
-		if items[i].shape != '"' && items[i].shape != '0' {
+	whole := span{int(n.from), int(n.to)}
+	backslashes.locate(found, n.raw(d.text), whole.from)
+	for i := range found {
+		f := &found[i]
+		f.isName = n.shape == ':' && f.span == whole
+		if n.shape == '0' {
+			f.span, f.quote = whole, `"`
+		} else if f.quote != "" {
+			f.quote = strings.Repeat(`\`, len(f.quote)) + f.quote
+		}
+	}
+}
+
+const maxArguments = 1024
+
+// argv reads an array of strings as a command line, after the "command" beside it if there is one.
+func (d *document) argv(items []node, name, program string) {
+	if roleOf(name) == commandRole {
+		program = ""
+	}
+	if len(items) < 2 && program == "" || len(items) > maxArguments || roleOf(name) == contentRole {
+		return
+	}
+	for _, item := range items {
+		if item.shape != '"' && item.shape != '0' {
 			return
 		}
 	}
-	// Each word is placed where its node starts, so a finding leads back to the node.
+	// The words are laid end to end, so that a finding leads back to its item.
 	argv := make([]shell.Word, 0, len(items)+1)
-	if program > 0 && roleOf(s.nodes[array].name) != commandRole {
-		argv = append(argv, shell.Literal(s.nodes[program].text, -len(s.nodes[program].text)-1))
+	if program != "" {
+		argv = append(argv, shell.Literal(program, -len(program)-1))
 	}
-	for i := range items {
-		if len(items[i].text) > items[i].to-items[i].from {
-			return
-		}
-		argv = append(argv, shell.Literal(items[i].text, items[i].from))
+	offset := 0
+	for _, item := range items {
+		text := item.text(d.text)
+		argv = append(argv, shell.Literal(text, offset))
+		offset += len(text) + 1
 	}
-	before := len(s.found)
-	s.arguments(argv)
-	found := merged(s.found[before:])
-	s.found = s.found[:before]
-	for i := range items {
-		first := len(s.found)
-		for ; len(found) > 0 && found[0].from < items[i].to; found = found[1:] {
-			if f := found[0]; f.from >= items[i].from {
-				f.span = span{f.from - items[i].from, min(f.to-items[i].from, len(items[i].text))}
-				s.found = append(s.found, f)
+	before := len(d.found)
+	d.arguments(argv)
+	found := merged(d.found[before:])
+	d.found, offset = d.found[:before], 0
+	for i, word := range argv[len(argv)-len(items):] {
+		first, size := len(d.found), len(word.Value)
+		for ; len(found) > 0 && found[0].from < offset+size; found = found[1:] {
+			if f := found[0]; f.from >= offset {
+				f.span = span{f.from - offset, min(f.to-offset, size)}
+				d.found = append(d.found, f)
 			}
 		}
-		s.place(s.found[first:], &items[i], text)
+		d.place(d.found[first:], items[i])
+		offset += size + 1
 	}
 }

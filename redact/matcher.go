@@ -78,8 +78,8 @@ func (m *matcher[T]) candidate(text string, i int) int {
 }
 
 // eachRun visits every longest run of at least n bytes in c, looking at few of the others.
-func eachRun(text string, c class, n int, visit func(from, to int) (resume int)) {
-	for from := 0; from+n <= len(text); {
+func eachRun(text string, from int, c class, n int, visit func(from, to int)) {
+	for from+n <= len(text) {
 		i := from + n - 1
 		for i >= from && is(text[i], c) {
 			i--
@@ -88,6 +88,8 @@ func eachRun(text string, c class, n int, visit func(from, to int) (resume int))
 			from = i + 1
 			continue
 		}
-		from = visit(from, skip(text, from+n, c))
+		to := skip(text, from+n, c)
+		visit(from, to)
+		from = to
 	}
 }

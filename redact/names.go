@@ -162,7 +162,7 @@ func (r *Redactor) classify(name string) meaning {
 	var buf [maxName]byte
 	var room [12]span
 	spans := words(name, &buf, room[:0])
-	folded := string(buf[:len(name)])
+	folded := string(buf[:len(name)]) // on the stack, if short
 	word := func(i int) string {
 		if i < 0 {
 			return ""

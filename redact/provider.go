@@ -2,7 +2,6 @@ package redact
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -79,37 +78,49 @@ const (
 	maxToken     = 4096
 )
 
-// providerTokens runs the rules whose keywords are near a run, on that window alone.
+// providerTokens runs the rules whose keywords are in or just before a run.
 func (v *view) providerTokens(from, to int) (end int) {
 	t := v.text
 	end = to + until(ahead(t, to, maxToken), 0, space|quote)
-	start := from - len(behind(lineBefore(t, from), len(lineBefore(t, from)), providerLead))
-	if escaped := at(t, from-1) == '\\'; escaped {
+	start := from - min(len(lineBefore(t, from)), providerLead)
+	if at(t, from-1) == '\\' {
 		start = from + 1
 	}
-	window := t[start:end]
-	tried := make([]*providerRule, 0, 8)
-	providers().each(window, func(hit, hitEnd int, rule *providerRule) {
+	var tried map[*providerRule]int // up to where each rule has seen every token
+	providers().each(t[start:end], func(hit, hitEnd int, rule *providerRule) {
 		// Long random text holds every short keyword somewhere.
-		if hitEnd-hit < 6 && is(window[hit], letter) && is(at(window, hit-1), lower|digit) || slices.Contains(tried, rule) {
+		inWord := is(at(t, start+hit-1), lower|digit) || end-start > maxBack && is(at(t, start+hit-1), upper)
+		if hitEnd-hit < 6 && is(t[start+hit], letter) && hit > 0 && inWord && !hasFold(t, start+hit-2, "-p") || start+hit < tried[rule] {
 			return
 		}
-		tried = append(tried, rule)
-		for _, m := range rule.regexp().FindAllStringSubmatchIndex(window, -1) {
-			a, b := secretGroup(m)
-			token := window[a:b]
-			prefixed := slices.ContainsFunc(rule.keywords, func(k string) bool { return containsFold(token, k) }) || a == m[0]
-			if oddness(token) < 30 && len(token) < 60 && !has(token, digit) && has(token, lower) || containsFold(token, "xxxxxxxx") ||
-				!prefixed && (v.namesOnly || !random(token) || v.identifierAt(start+a) || isPath(token)) {
-				continue
-			}
-			if is(window[b-1], tokenChar) {
-				b = skip(window, b, tokenChar)
-			}
-			v.add(start+a, start+b, rule.kind, ruleProvider)
+		if tried == nil {
+			tried = map[*providerRule]int{}
 		}
+		window := span{start + max(0, hit-2*providerLead), min(end, start+hit+2*maxToken)}
+		if tried[rule] = end; window.to < end {
+			tried[rule] = window.to - maxToken
+		}
+		v.providerRule(rule, window)
 	})
 	return end
+}
+
+func (v *view) providerRule(rule *providerRule, window span) {
+	t := v.text
+	for _, m := range rule.regexp().FindAllStringSubmatchIndex(t[window.from:window.to], -1) {
+		from, to := secretGroup(m)
+		named := from > m[0]+1 // the rule went by a name beside the token, and not by its prefix
+		from, to = window.from+from, window.from+to
+		token := t[from:to]
+		if oddness(token) < 30 && len(token) < 60 && !has(token, digit) && has(token, lower) || containsFold(token, "xxxxxxxx") ||
+			named && (v.namesOnly || !random(token) || v.identifierAt(from) || isPath(token)) {
+			continue
+		}
+		if is(t[to-1], tokenChar) {
+			to += skip(ahead(t, to, maxBack), 0, tokenChar)
+		}
+		v.add(from, to, rule.kind, ruleProvider)
+	}
 }
 
 // identifierAt reports whether the value at i is given as an id, a hash or the like.

@@ -34,10 +34,10 @@ func (s *scanner) everything(parts []Part) Result {
 		var edits []edit
 		if s.nodes = nil; part.JSON && s.readJSON(part.Data) {
 			for _, n := range s.nodes {
-				if n.shape == '"' || n.shape == ':' && noisy(n.text) {
-					edits = append(edits, edit{span: n.span, marker: marker})
+				if where := (span{int(n.from), int(n.to)}); n.shape == '"' || n.shape == ':' && noisy(n.raw(part.Data)) {
+					edits = append(edits, edit{span: where, marker: marker})
 				} else if n.shape == '0' {
-					edits = append(edits, edit{span: n.span, marker: `"` + marker + `"`})
+					edits = append(edits, edit{span: where, marker: `"` + marker + `"`})
 				}
 			}
 		} else if part.Data != "" {
@@ -60,7 +60,7 @@ func (s *scanner) together(parts []Part) Result {
 	}
 	var edits [][]edit
 	for pass, changed := 0, true; changed && pass < maxPasses; pass++ {
-		changed = false
+		changed, s.again = false, pass > 0
 		for i, part := range parts {
 			text, markers := s.masked(result.Parts[i])
 			s.found, s.script = s.found[:0], nil
@@ -127,7 +127,7 @@ func outside(found []finding, markers []span, text string) (out []finding) {
 				next = markers[i]
 			}
 			if from < next.from && worded(text[from:next.from]) {
-				f.span, f.value, f.quote = span{from, next.from}, text[from:next.from], ""
+				f.span, f.value, f.quote, f.isName = span{from, next.from}, text[from:next.from], "", false
 				out = append(out, f)
 			}
 			from = next.to
@@ -139,11 +139,19 @@ func outside(found []finding, markers []span, text string) (out []finding) {
 // record adds findings, whose offsets are in the text as edits left it, to edits.
 func (s *scanner) record(edits []edit, found []finding, text string) []edit {
 	out := make([]edit, 0, len(edits)+len(found))
-	grown, names := 0, 0
+	grown, names, taken := 0, 0, 0
 	for _, f := range found {
 		for len(edits) > 0 && edits[0].from+grown < f.from {
 			grown += len(edits[0].marker) - (edits[0].to - edits[0].from)
+			taken = edits[0].to + grown
 			out, edits = append(out, edits[0]), edits[1:]
+		}
+		// An edit may have written more than a marker: line ends, quotes, a count.
+		if f.from = max(f.from, taken); len(edits) > 0 {
+			f.to = min(f.to, edits[0].from+grown)
+		}
+		if f.from >= f.to {
+			continue
 		}
 		marker := s.marker(f.kind, f.value)
 		// Without fingerprints, two secrets used as names would become one name.

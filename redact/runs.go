@@ -10,18 +10,18 @@ import (
 const minRun = 16
 
 // runs applies the rules that go by the look of long strings.
-func (v *view) runs() {
+func (v *view) runs(w span) {
 	providersDone, blocksDone := 0, 0
-	eachRun(v.text, runChar, minRun, func(from, to int) int {
+	eachRun(v.text[:w.to], w.from, runChar, minRun, func(from, to int) {
 		run := v.text[from:to]
 		if !noisy(run) || isClaudeID(run) {
-			return to
+			return
 		}
 		if to > providersDone {
 			providersDone = v.providerTokens(from, to)
 		}
 		if v.namesOnly {
-			return to
+			return
 		}
 		v.vendorKey(from, to)
 		for i := max(from, blocksDone); i < to; i = max(i+1, blocksDone) {
@@ -33,7 +33,6 @@ func (v *view) runs() {
 				blocksDone = v.base64Block(i, end)
 			}
 		}
-		return to
 	})
 }
 

@@ -44,7 +44,7 @@ type finding struct {
 	kind, rule string
 	value      string // decoded
 	quote      string // goes around the marker of a JSON number
-	isName     bool   // lies in the name of a JSON member
+	isName     bool   // is the whole name of a JSON member
 }
 
 // scanner holds the state of one call.
@@ -54,6 +54,7 @@ type scanner struct {
 	known     known
 	depth     int
 	inputRead int
+	again     bool // the text has been scanned before, and its secrets are masks
 	namesOnly bool
 	script    *shell.Script // of the top-level "command"
 	nodes     []node        // a stack of the JSON documents being read
@@ -151,6 +152,12 @@ type view struct {
 	reread int
 }
 
+// spent counts n bytes that will be read again, and reports whether that must stop.
+func (v *view) spent(n int) bool {
+	v.reread += max(n, 0)
+	return v.reread > 4*len(v.text)+4096
+}
+
 func (v *view) add(from, to int, kind, rule string) {
 	if from < to {
 		v.report(span{from, to}, v.text[from:to], kind, rule)
@@ -166,7 +173,9 @@ func (s *scanner) scan(text string, f format) {
 	case s.depth >= maxDepth || s.namesOnly:
 		s.plain(text, f)
 	case f.syntax == script:
-		s.command(text)
+		if parsed := s.command(text); f.shared {
+			s.script = parsed
+		}
 	case !looksLikeJSON(text) || !s.json(text, f):
 		s.plain(text, f)
 	}
@@ -176,15 +185,41 @@ func (s *scanner) scan(text string, f format) {
 func (s *scanner) plain(text string, f format) {
 	v := view{scanner: s, format: f, text: text}
 	s.depth++
-	triggers().each(text, v.dispatch)
-	v.runs()
+	for w := v.window(0); w.from < w.to; w = v.window(w.to) {
+		triggers().each(text[w.from:w.to], func(from, to int, t trigger) { v.dispatch(w.from+from, w.from+to, t) })
+		v.runs(w)
+		if !s.namesOnly {
+			v.cards(w)
+		}
+	}
 	v.userRules()
 	if !s.namesOnly {
-		v.cards()
 		v.wholeFile()
 		v.spread()
 	}
 	s.depth--
+}
+
+// window is the next part of the text in which a rule can find something: all
+// of it, or in a long text that was scanned before, the lines around a change.
+func (v *view) window(from int) span {
+	const reach = 1024
+	t := v.text
+	if !v.again || len(t) < 4*reach {
+		return span{from, len(t)}
+	}
+	i := strings.IndexByte(t[from:], mask)
+	if i < 0 {
+		return span{}
+	}
+	start, end := from+max(0, i-reach), from+i
+	for n := 0; n >= 0 && end < len(t); n = strings.LastIndexByte(ahead(t, end, 2*reach), mask) {
+		end += n + 1
+	}
+	if start > from {
+		start = from + strings.LastIndexByte(t[from:start], '\n') + 1
+	}
+	return span{start, until(t, min(end+reach, len(t)), newline)}
 }
 
 func (v *view) dispatch(from, to int, t trigger) {

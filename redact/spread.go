@@ -39,10 +39,10 @@ func (k *known) each(text string, visit func(from, to int, kind string)) {
 	}
 	budget := spreadEffort*len(text) + 1<<16
 	for i := 0; i+minSpread <= len(text) && budget > 0; i++ {
-		g := gram(text[i:])
-		if !k.starts[slot(g)] {
-			continue
+		for i+minSpread < len(text) && !k.starts[slot(gram(text[i:i+4]))] {
+			i++
 		}
+		g := gram(text[i:])
 		longest := 0
 		for _, n := range k.lengths[g] {
 			if budget -= n; n > longest && i+n <= len(text) && k.kinds[text[i:i+n]] != "" {

@@ -22,10 +22,10 @@ func (v *view) url(from, to int) int {
 		return end
 	}
 	rest := ahead(t, to, 4096)
-	rest = rest[:until(rest, 0, space)]
 	if i := strings.Index(rest, "://"); i >= 0 {
 		rest = rest[:i]
 	}
+	rest = rest[:until(rest, 0, space)]
 	if i := strings.IndexAny(rest, "\"`"); i >= 0 {
 		rest = rest[:i]
 	}
