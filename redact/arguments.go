@@ -45,12 +45,39 @@ func (s *scanner) commandRules(c *shell.Command, loose bool) {
 	if !searches {
 		r.conventions()
 	}
+	if format := c.Args; c.Program == "printf" && len(format) > 1 {
+		r.printed(format[0].Value, format[1:])
+	}
+	// --password-file <(echo …)
+	if p := c.Parent; p != nil && c.Program == "echo" && len(c.Args) > 0 && len(p.Args) < 64 {
+		last := c.Args[len(c.Args)-1]
+		for i := 1; i < len(p.Args); i++ {
+			if hasAnyPrefix(p.Args[i].Value, "<(", "$(") && mentionsSecret(strings.TrimSuffix(p.Args[i-1].Value, "-file")) && strings.Contains(p.Args[i].Value, last.Value) {
+				r.take("", password, last, ruleFlag)
+			}
+		}
+	}
 	if c.Program == "tee" && len(c.Args) > 0 {
 		for _, w := range r.input() {
 			if f := formatOf(c.Args[len(c.Args)-1].Value); f.holds != anything {
 				s.scanWord(w, f)
 			}
 		}
+	}
+}
+
+// printed reads printf 'PASSWORD=%s\n' VALUE.
+func (r *reading) printed(format string, values []shell.Word) {
+	for _, value := range values {
+		before, after, ok := strings.Cut(format, "%s")
+		if !ok {
+			return
+		}
+		if name := strings.TrimRight(before, `=: "`); len(name) < len(before) && strings.ContainsAny(before[len(name):], "=:") {
+			name = name[skipBack(name, len(name), nameChar):]
+			r.take(name, r.classify(name), value, ruleName)
+		}
+		format = after
 	}
 }
 
@@ -163,6 +190,9 @@ func (r *reading) pair(arg shell.Word) {
 		if m.level == never {
 			return
 		}
+		if m.level == ifRandom && m.kind == kindKey && (striking(arg.Value) || homemade(arg.Value)) {
+			m.level = ifLikely
+		}
 		for i := range len(arg.Value) {
 			if nextPair(arg.Value, i) || arg.Value[i] == '\n' || hasFold(arg.Value, i, `\n`) {
 				arg = arg.Slice(0, i)
@@ -185,9 +215,9 @@ var (
 // operand reads "set NAME VALUE", "password VALUE" and "set-password … VALUE".
 func (r *reading) operand(i int) {
 	name := r.Args[i].Value
-	if user, rest, ok := strings.Cut(name, ":"); ok && all(user, nameChar) && !isURL(name) {
+	if user, rest, ok := strings.Cut(name, ":"); ok && all(strings.TrimPrefix(user, "//"), nameChar) && !isURL(name) {
 		// user:password@host
-		if at := strings.LastIndexByte(rest, '@'); at > 0 && likely(rest[:at]) && !hasAnyPrefix(rest[at+1:], "sha256") && !strings.Contains(rest[:at], "/") && isHost(rest[at+1:skip(rest, at+1, nameChar)]) && !strings.EqualFold(user, "mailto") {
+		if at := strings.LastIndexByte(rest, '@'); at > 0 && !plainWord(rest[:at]) && !hasAnyPrefix(rest[at+1:], "sha256") && !strings.Contains(rest[:at], "/") && isHost(rest[at+1:skip(rest, at+1, nameChar)]) && !strings.EqualFold(user, "mailto") {
 			r.take("", password, r.Args[i].Slice(len(user)+1, len(user)+1+at), ruleURL)
 		}
 	}
@@ -203,7 +233,7 @@ func (r *reading) operand(i int) {
 	switch {
 	case i > 0 && subcommands.has(r.Args[i-1].Value) && !setting, i > 0 && isFlag(r.Args[i-1].Value) && !setting && m.kind != kindPassword:
 		return
-	case m.kind == kindPassword && (changeVerbs.has(verb) || hasAnyPrefix(verb, "setpass", "changepass")) && len(verb) > 0:
+	case m.kind == kindPassword && (changeVerbs.has(verb) || hasAnyPrefix(verb, "setpass", "changepass") || strings.Contains(name, "-set-")):
 		if value = r.Args[len(r.Args)-1]; isFlag(r.Args[len(r.Args)-2].Value) || plainWord(value.Value) {
 			return
 		}

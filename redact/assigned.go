@@ -36,8 +36,10 @@ func (v *view) named(from, to int) int {
 	n := site{span: span{from, to}, name: t[from:to], after: to}
 	n.meaning = v.classify(n.name)
 	switch {
-	case n.name == "code" && strings.IndexByte("?&", at(t, from-1)) >= 0: // OAuth's, and Azure's function key
+	case (n.name == "code" || n.name == "appid") && strings.IndexByte("?&", at(t, from-1)) >= 0: // OAuth's, and Azure's function key
 		n.meaning = meaning{ifRandom, kindSecret}
+	case n.level == ifLikely && n.kind == kindToken && strings.IndexByte("?&", at(t, from-1)) >= 0:
+		n.level = always
 	case hasFold(t, from-len("pragma "), "pragma ") && hasAnySuffix(n.name, "key"):
 		n.meaning = secret
 	}
@@ -51,6 +53,9 @@ func (v *view) named(from, to int) int {
 	}
 	before := len(v.found)
 	end := v.valueOf(&n)
+	if len(v.found) == before {
+		v.nearby(&n)
+	}
 	// A value that was let stand may hold other names, within a budget.
 	if len(v.found) > before || v.spent(end-to) {
 		return max(to, end)
@@ -74,10 +79,12 @@ func (v *view) valueOf(n *site) (end int) {
 	switch c := at(t, i); {
 	case prev == '{' && at(t, n.from-2) == '$' && i == n.to:
 		return v.fallbackInBraces(n)
-	case prev == '$' && v.syntax != code && i == tight && c != '=', prev == '/' && at(t, n.from-2) != '/' && c != '=':
+	case prev == '$' && v.syntax != code && i == tight && c != '=', prev == '/' && c != '=' && (at(t, n.from-2) != '/' || at(t, n.from-3) == ':'):
 		return i
 	case hasAnyPrefix(t[i:], "==", "!="):
 		return v.quotedValue(n, skip(t, i+2+strings.Count(ahead(t, i+2, 1), "="), blank), min(n.level, ifLikely))
+	case hasAnyPrefix(t[i:], "||=", "??="):
+		return v.assigned(n, i+3, '=')
 	case hasAnyPrefix(t[i:], ":=", "=>", "?=", "+=", "<-"):
 		return v.assigned(n, i+2, '=')
 	case c == '=':
@@ -337,11 +344,12 @@ func (v *view) unquoted(n *site, from int, operator byte, spaced bool) int {
 	} else if end := strings.IndexByte(t[to:line], ';'); at(t, n.from-1) == ';' && end > 0 && !strings.ContainsAny(t[to:to+end], "=\"'") {
 		to += end // connection strings allow spaces
 	} else if operator == ':' && start == from && (!spaced || !leads && !n.quoted || line > to && is(t[to], blank)) {
-		if l = min(l, ifLikely); !plainWord(value) && n.kind == kindPassword && n.level == always && line == to {
+		if l = min(l, ifLikely); !plainWord(value) && n.kind == kindPassword && n.level == always && (line == to || !spaced || t[to] == ',' || t[to] == '}') {
 			l = always
 		}
 	}
-	if expression(value) || strings.IndexByte(",);", at(t, to)) >= 0 && open == 0 && at(t, n.from-1) != ';' && v.syntax != word && all(value, letter|underscore) && !random(value) {
+	if expression(value) || strings.IndexByte(",);", at(t, to)) >= 0 && open == 0 && at(t, n.from-1) != ';' && v.syntax != word && v.syntax != config && (!nextPair(t, to) || at(t, to+1) == ' ') &&
+		all(value, letter|underscore) && !random(value) {
 		return to
 	}
 	if v.syntax == code && (spaced || operator == ':') {
@@ -384,6 +392,10 @@ scan:
 			}
 		case '&', ';', ',', '|', '#':
 			if nextPair(t, i) || c == '&' && at(t, i+1) == '&' || (prev == '?' || prev == '&') && (c == '&' || c == '#') || (c == ';' || c == '|') && startsCommand(ahead(t, i+1, 16)) {
+				break scan
+			}
+		case '@':
+			if isHost(t[i+1:skip(ahead(t, 0, i+maxBack), i+1, nameChar)]) && i > from {
 				break scan
 			}
 		case '<':

@@ -16,7 +16,8 @@ var credentialCalls = []struct {
 	{"jwt.sign(", 2}, {"jwt.verify(", 2}, {"jwt.encode(", 2}, {"jwt.decode(", 2}, {"createhmac(", 2}, {"hmac.new(", 1},
 	{"hash_hmac(", 3}, {"fernet(", 1}, {"secretkeyspec(", 1}, {"hashpw(", 1}, {"bcrypt.hash(", 1}, {"hashsync(", 1},
 	{"password_hash(", 1}, {"cookieparser(", 1}, {"authtokens.basic(", 2}, {"auth.basic(", 2}, {"credentials.basic(", 2},
-	{"credentialsprovider(", 2},
+	{"credentialsprovider(", 2}, {"ssh.connect(", 4}, {"client.connect(", 4}, {"_sym_encrypt(", 2}, {"_sym_decrypt(", 2}, {"aes_encrypt(", 2},
+	{"aes_decrypt(", 2}, {"sp_addlogin ", 2}, {":auth(", 1}, {"connectionpool(", 3}, {"wifi.begin(", 2}, {"twilio(", 2},
 }
 
 func callKeywords() string {

@@ -249,7 +249,7 @@ func (v *view) commandLine(from, to int, rules []*program) int {
 		if inside, _, ok := literal(t[:end], from-len(before)+strings.LastIndexByte(before, open)); ok && inside.to >= to {
 			end = inside.to
 		}
-	} else if v.syntax == code || !is(at(t, to), blank) && !strings.Contains(before, "|") {
+	} else if v.syntax == code && !strings.Contains(t[from:to], "-") || !is(at(t, to), blank) && !strings.Contains(before, "|") {
 		return from
 	}
 	if pipe := strings.LastIndexByte(before, '|'); pipe > 0 {

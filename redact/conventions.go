@@ -35,8 +35,9 @@ func (r *reading) conventions() {
 	about := containsFold(r.Program, "passw") || verb >= 0
 	if !portTools.has(r.Program) {
 		for i := 1; i < len(r.Args); i++ {
-			r.shortFlag(r.Args[i-1].Value, r.Args[i], user || about)
+			r.shortFlag(r.Args[i-1].Value, r.Args[i], user || about || topical && r.Args[i-1].Value == "-p")
 		}
+		r.telling(user || about, topical || about || mentionsSecret(r.Program))
 		// "login USER PASSWORD"
 		if n := len(r.Args); about && n-verb > 2 && !isFlag(r.Args[n-2].Value) && (n < 3 || !isFlag(r.Args[n-3].Value) || n-3 == verb) {
 			last := r.Args[n-1]
@@ -51,10 +52,51 @@ func (r *reading) conventions() {
 	}
 	text := strings.TrimSuffix(strings.TrimSpace(inputs[0].Value), `\n`)
 	lone := len(inputs) == 1 && len(text) <= 128 && !strings.ContainsAny(text, "\n{") && (!has(text, blank) || likely(text))
+	if shell.Listed("ftp lftp nc ncat telnet redis-cli openssl", r.Program) {
+		r.dialogue(inputs[0])
+	}
 	topical = topical || mentionsSecret(r.Program) || containsFold(r.Program, "key") || containsFold(r.Program, "crypt")
 	filter := filters.has(r.Program) && !shell.Listed("docker kubectl", r.Program)
-	if about && !filter || lone && !filter && (topical && !plainWord(text) || likely(text) && !all(text, hexDigit|dash) && !filters.has(r.Program) && !strings.Contains(text, "=")) {
+	if about && !filter || lone && !filter && (topical && !plainWord(text) || (striking(text) || homemade(text)) && !filters.has(r.Program)) {
 		r.takeInput(&slotted{})
+	}
+}
+
+var valueFlags = &list{words: "-v --value --string-value --secret-value --plaintext --plain --body --text --literal --new"}
+
+// telling takes the arguments that look like secrets by themselves, in a command
+// that signs in or is about secrets, and a password attached to -p.
+func (r *reading) telling(signsIn, topical bool) {
+	for i, arg := range r.Args {
+		text, flag := arg.Value, ""
+		if i > 0 {
+			flag = r.Args[i-1].Value
+		}
+		switch {
+		case arg.Dynamic:
+		case hasAnyPrefix(text, "-p") && !longFlags.has(text[1:skip(text, 1, letter)]):
+			if value := text[2:]; striking(value) || homemade(value) || signsIn && len(value) > 10 && !strings.Contains(value, "=") {
+				r.take("", password, arg.From(2), ruleProgram)
+			}
+		case !topical && !signsIn, isFlag(text), isFlag(flag) && r.namesIdentifier(flag):
+		case topical && valueFlags.has(flag) && !plainWord(text) && !strings.ContainsAny(text, ":=/") && !r.loose,
+			striking(text) && (topical || !isFlag(flag)), topical && i == len(r.Args)-1 && !isFlag(flag) && homemade(text):
+			r.take("", secret, arg, ruleNearby)
+		}
+	}
+}
+
+// dialogue reads the lines that sign in to FTP, Redis, POP and IMAP servers.
+func (r *reading) dialogue(w shell.Word) {
+	text := strings.NewReplacer(`\r`, " \n", `\n`, " \n").Replace(ahead(w.Value, 0, maxLine))
+	offset := 0
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		if n := len(fields); n > 1 && (shell.Listed("AUTH PASS", fields[0]) || n == 3 && (fields[0] == "user" || fields[1] == "PASS") || n == 4 && strings.EqualFold(fields[1], "login")) {
+			from := offset + strings.LastIndex(line, fields[n-1])
+			r.take("", password, w.Slice(from, from+len(fields[n-1])), ruleStdin)
+		}
+		offset += len(line)
 	}
 }
 
@@ -67,7 +109,7 @@ func (r *reading) shortFlag(flag string, value shell.Word, signsIn bool) {
 	strong := likely(text) && len(text) >= 7 && !strings.ContainsAny(text, "/=:") && !isUUID(text)
 	switch {
 	case flag == "-p" || flag == "-P":
-		if signsIn && !plainWord(text) && !hasAnySuffix(text, "/tcp", "/udp") || strong && (random(text) || !has(text, dash|dot|underscore)) {
+		if signsIn && !plainWord(text) && !hasAnySuffix(text, "/tcp", "/udp") || striking(text) || homemade(text) {
 			r.take("", password, value, ruleProgram)
 		}
 	case signsIn && shell.Listed("-w -W", flag) && !plainWord(text), signsIn && strong && shell.Listed("-a -x -X -k -K -s", flag) && !has(text, dash|dot|underscore):
@@ -116,6 +158,7 @@ func (r *reading) input() []shell.Word {
 func (r *reading) takeInput(slot *slotted) {
 	inputs := r.input()
 	r.inputTaken = true
+	runs := r.Code != nil || r.Wrapped != nil && r.Wrapped.Code != nil && (r.Wrapped.Stdin() != nil || len(r.Wrapped.Args) == 0) // the lines may be commands
 	for i, w := range inputs {
 		if slot.cut != 0 && len(inputs) > 1 && i == len(inputs)-1 && strings.IndexByte(w.Value, slot.cut) < 0 {
 			slot = &slotted{} // printf '%s:%s' user password
@@ -129,7 +172,7 @@ func (r *reading) takeInput(slot *slotted) {
 			if next = to + 1; at(w.Value, to) == '\\' {
 				next++
 			}
-			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") {
+			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") && !(runs && has(line, blank)) {
 				r.takeSlot(slot, w.Slice(from, from+len(line)), ruleStdin)
 			}
 			r.inputRead += next - from

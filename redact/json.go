@@ -146,7 +146,7 @@ var (
 func (d *document) inherit(name string, shape byte, object *holder) meaning {
 	m, around := d.nameMeaning(name), object.meaning
 	switch {
-	case object.manifest && (name == "data" || name == "stringData"):
+	case object.manifest && name == "data", name == "stringData":
 		return secret
 	case object.subject.level > m.level && valueFields.has(name):
 		return object.subject

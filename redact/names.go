@@ -26,13 +26,13 @@ var (
 // nameKeywords holds a piece of every word that head knows.
 const nameKeywords = "pass|pwd|psw|psk|_pw|-pw|.pw|tpw|dpw|npw|pw |pw=|pw:|pw\"|pw'|secret|token|key|auth|cred|cookie|sess|" +
 	"signature|sig=|salt|pepper|_pin|-pin|pin=|pin:|pin =|pin\"|pincode|jwt|bearer|_pat |_pat=|_pat:|_pat\"|mnemonic|phrase|" +
-	"community|otp|cvv|cvc|code=|login=|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha"
+	"community|otp|cvv|cvc|code=|appid=|login=|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha"
 
 var (
 	// neutralWords may follow the word that says secret.
 	neutralWords = &list{words: `value val b base plain plaintext raw hex str string text data enc encoded encrypted
 		confirm confirmation again repeat old new current prod production dev staging stage test live default v
-		in out bytes primary secondary backup local admin root`}
+		in out bytes primary secondary ident backup local admin root`}
 	// descriptorWords end a name whose value is about a secret, or a plain identifier.
 	descriptorWords = &list{words: `file files filename path dir directory folder name names id ids uuid guid arn ref refs
 		url uri endpoint host hostname server port domain address addr length len size count limit max min ttl timeout

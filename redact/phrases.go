@@ -193,7 +193,7 @@ func (v *view) spaced(n *site, i int) int {
 	if !flag && is(at(t, i+len(word)), blank) && (linkWords.has(word) || subjectWords.has(word)) {
 		return v.claim(n, i)
 	}
-	if n.kind == kindPassword && len(word) == 0 && is(at(t, i), digit) && at(t, i+1) == ' ' {
+	if n.level == always && len(word) == 0 && is(at(t, i), digit) && at(t, i+1) == ' ' {
 		i += 2 // routers write "password 7 …"
 	}
 	to := valueEnd(t, i, 0)
@@ -255,6 +255,45 @@ func (v *view) claim(n *site, i int) int {
 		return value.to
 	}
 	return n.to
+}
+
+// nearby takes what looks like a secret by itself, later on the line of a name
+// or in the list under it, whatever the syntax between them.
+func (v *view) nearby(n *site) {
+	t := v.text
+	if n.level < ifLikely && n.kind != kindKey || at(t, n.from-1) == '/' || at(t, n.to) == '/' || v.labels || v.spent(96) {
+		return
+	}
+	end := n.after + until(ahead(t, n.after, 96), 0, newline)
+	if next := skip(t, end, space); at(t, end-1) == ':' && hasAnyPrefix(t[next:], "- ") {
+		for end = next; hasAnyPrefix(t[next:], "- ") && next < n.after+4096; next = skip(t, end, space) {
+			end = next + until(ahead(t, next, maxBack), 0, newline)
+		}
+	}
+	open := openQuote(lineBefore(t, n.after))
+	for i := n.after; i < end; i++ {
+		value, after, quoted := literal(t, i)
+		if quoted = quoted && t[i] != open && after-i < maxBack; !quoted {
+			if !is(t[i], alnum|high) {
+				continue
+			}
+			after = valueEnd(ahead(t, 0, i+maxBack), i, 0)
+			if value = (span{i, after}); strings.ContainsAny(t[i:after], "(=") || v.syntax == code && open == 0 {
+				i = skip(t, i+1, nameChar|high) - 1
+				continue
+			}
+		}
+		if user, _, ok := strings.Cut(t[value.from:value.to], ":"); ok && all(user, nameChar) && n.kind != kindKey {
+			value.from += len(user) + 1
+		}
+		text := t[value.from:value.to]
+		given := quoted && hasAnySuffix(t[:i], "default=", "default = ", "default: ", "} = ")
+		if (striking(text) && (n.kind != kindKey || len(text) >= 24 && n.level > ifRandom) || given && n.level == always && password.admits(text) ||
+			n.kind == kindPassword && (homemade(text) && (quoted || after == end))) && !v.identifierAt(i) && (quoted || !expression(text)) {
+			v.add(value.from, value.to, n.kind, ruleNearby)
+		}
+		i = max(i, after-1)
+	}
 }
 
 // identified reads SQL's IDENTIFIED [WITH plugin] BY '…'.

@@ -12,6 +12,7 @@ const (
 	ruleProvider = "provider-token"
 	ruleShape    = "vendor-key-shape"
 	ruleName     = "secret-name"
+	ruleNearby   = "near-secret-name"
 	ruleProse    = "prose"
 	ruleFlag     = "secret-flag"
 	ruleProgram  = "program-argument"

@@ -13,7 +13,7 @@ func (m meaning) admits(value string) bool {
 		return likely(value) || m.kind == kindPassword && len(value) >= 3 && len(value) <= 12 && all(value, digit)
 	}
 	// A short number under "token" or "key" is a count or a code point.
-	return m.kind == kindPassword || len(value) >= 6 || !all(value, digit|dot|dash)
+	return m.kind == kindPassword && len(value) > 2 || len(value) >= 6 || !all(value, digit|dot|dash)
 }
 
 var (
@@ -48,7 +48,7 @@ func reference(v string) bool {
 	case '$':
 		return all(v[1:], nameChar) && (!has(v, lower) || !has(v, digit) && !random(v[1:]) || mentionsSecret(v))
 	case '<', '[', '{':
-		return last == v[0]+2 && !likely(inner) && !strings.HasPrefix(v, markerOpen) || v[0] == '{' && last == '}' && strings.ContainsAny(inner, ".[(")
+		return last == v[0]+2 && !likely(inner) && !strings.HasPrefix(v, markerOpen) || v[0] == '{' && last == '}' && strings.ContainsAny(inner, ".[(") && !random(inner)
 	case '%':
 		return len(v) <= 3 || last == '%' && all(inner, identChar)
 	case '@':
@@ -166,7 +166,7 @@ func likely(v string) bool {
 	if has(v, letter|high) && has(v, digit) {
 		return true
 	}
-	return has(v, letter) && strings.ContainsAny(strings.TrimRight(v, "!?"), "!@#$%^&*+") || len(v) >= 10 && oddness(v) >= 50
+	return has(v, letter) && strings.ContainsAny(strings.TrimRight(v, "!?"), "!@#$%^&*+") || len(v) >= 10 && oddness(v) >= 50 || len(v) >= 16 && random(v) && all(v, runChar)
 }
 
 // plainWord reports whether v could be a subcommand, a user or a word of a sentence.
@@ -185,7 +185,39 @@ func opaque(v string) bool {
 	return random(v)
 }
 
-func random(v string) bool { return len(v) >= 8 && has(v, letter) && oddness(v) >= 45 }
+func random(v string) bool {
+	return len(v) >= 8 && has(v, letter) && (oddness(v) >= 45 || len(v) >= 16 && caseFlips(v)*100 >= 30*min(len(v), maxBack))
+}
+
+// caseFlips counts where case changes in a way that camelCase does not explain.
+func caseFlips(v string) (n int) {
+	for i := 1; i < min(len(v), maxBack); i++ {
+		if is(v[i-1], lower) && is(v[i], upper) || is(v[i-1], upper) && is(v[i], lower) && (!is(at(v, i+1), lower) || is(at(v, i-2), upper)) {
+			n++
+		}
+	}
+	return n
+}
+
+// striking reports whether v looks like a secret by itself, so that a hint nearby is enough.
+func striking(v string) bool {
+	if len(v) < 8 || len(v) > 200 || !likely(v) || placeholder(v) || all(v, hexDigit|dash) || strings.ContainsAny(strings.TrimRight(v, "="), `=\[]{},:`) {
+		return false
+	}
+	if !has(v, upper) || !has(v, lower) {
+		return has(v, high) && has(v, digit) && !has(v, space) || len(v) >= 20 && all(v, alnum) && oddness(v) >= 55
+	}
+	return (oddness(v) >= 55 || len(v) >= 12 && random(v) && !has(v, dot|blank)) && !isClaudeID(v) && !idPrefixes.has(v[:skip(v, 0, alnum)])
+}
+
+// homemade reports whether v is a word with a number on the end, as people make passwords.
+func homemade(v string) bool {
+	word := strings.TrimRight(strings.TrimRight(v, "!?#*$@."), "0123456789")
+	digits := skip(v, len(word), digit) - len(word)
+	return len(word) >= 5 && digits >= 2 && digits <= 4 && all(word[1:], lower|digit) && is(word[0], letter) && !sampleWords.has(word) && !algorithms.has(v)
+}
+
+var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql"}
 
 // commonPairs lists, for each letter, those that often follow it in English and in code.
 var commonPairs = func() (t [26]uint32) {
@@ -237,7 +269,7 @@ func expression(v string) bool {
 	end := skip(v, 0, identChar|dot)
 	name := v[:end]
 	if end == 0 || is(v[0], digit) {
-		return v == "" || strings.IndexByte("([{", v[0]) >= 0 && !random(v)
+		return v == "" || strings.IndexByte("([{", v[0]) >= 0 && !random(v) && !homemade(strings.Trim(v, "{}"))
 	}
 	root, _, dotted := strings.Cut(name, ".")
 	if types.has(name) || dotted && roots.has(root) {

@@ -4,7 +4,7 @@ import "strings"
 
 var (
 	// keyPrefixes say that what follows is a credential, idPrefixes that it is not.
-	keyPrefixes = &list{words: "sk rk ak key api apikey pat token tok secret sec live auth access private sa pwd pass"}
+	keyPrefixes = &list{words: "sk rk ak key api apikey pat token tok secret sec live auth access private sa pwd pass sdk"}
 	idPrefixes  = &list{words: `sha sha1 sha224 sha256 sha384 sha512 md5 h1 blake3 hash commit rev digest etag nonce id uuid toolu srvtoolu
 		mcptoolu msg req request resp call chatcmpl cmpl run step thread asst file batch agent session sess trace span job task build cache
 		deps tmp temp user usr org team proj prj project acct account cus ch pi pm sub in evt price plan prod txn seti cs re po tr order
@@ -19,7 +19,7 @@ var gluedPrefixes = [...]struct {
 	tail   int
 }{
 	{"1//0", 40}, {"EAA", 80}, {"ATBB", 28}, {"ATCTT", 60}, {"AKCp", 60}, {"oy2", 43}, {"SK", 32}, {"AIza", 35}, {"LTAI", 16},
-	{"AKID", 32}, {"GOOG1", 50}, {"AQVN", 35}, {"dapi", 32}, {"cio", 32}, {"npg_", 12}, {"waka_", 36}, {"AAAAAAAAAAAAAAAAAAAAA", 60},
+	{"AKID", 32}, {"GOOG1", 50}, {"AQVN", 35}, {"dapi", 32}, {"cio", 32}, {"KEY0", 50}, {"npg_", 12}, {"waka_", 36}, {"AAAAAAAAAAAAAAAAAAAAA", 60},
 }
 
 // vendorKey looks for the shape most vendors give their keys: a short prefix and a long random tail.
@@ -91,6 +91,10 @@ func (v *view) oddKey(from, to int) bool {
 			v.add(from, to, kindToken, ruleShape)
 			return true
 		}
+	}
+	if len(run) > 35 && len(run) < 38 && all(run[:32], hexDigit) && run[32:35] == "-us" { // Mailchimp
+		v.add(from, to, kindToken, ruleShape)
+		return true
 	}
 	if len(run) < 24 || !has(run, upper) || !has(run, lower) || !random(run) {
 		return false
