@@ -43,6 +43,9 @@
     <number_of_free_entries_in_pool_to_execute_optimize_entire_partition>1</number_of_free_entries_in_pool_to_execute_optimize_entire_partition>
     <merge_max_block_size_bytes>{{.Share 256}}</merge_max_block_size_bytes>
     <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
+    <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
+    <vertical_merge_algorithm_min_bytes_to_activate>{{.Share 32}}</vertical_merge_algorithm_min_bytes_to_activate>
+    <min_columns_to_activate_adaptive_write_buffer>1</min_columns_to_activate_adaptive_write_buffer>
     <max_bytes_to_merge_at_max_space_in_pool>4294967296</max_bytes_to_merge_at_max_space_in_pool>
     <!-- A replaced part may hold erased content, so it goes at once; its successor is on disk first. -->
     <fsync_after_insert>1</fsync_after_insert>

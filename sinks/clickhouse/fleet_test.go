@@ -16,7 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 )
 
-func reach(t *testing.T, dsn string) (clickhouse.Target, driver.Conn) {
+func reach(t testing.TB, dsn string) (clickhouse.Target, driver.Conn) {
 	t.Helper()
 	target, err := clickhouse.Outside(config.ClickHouse{DSN: dsn})
 	if err != nil {
@@ -156,4 +156,27 @@ func TestCopyFillsHoles(t *testing.T) {
 	if _, err := clickhouse.Copy(ctx, source, target, nil); err == nil || !strings.Contains(err.Error(), "differ") {
 		t.Errorf("another history gave %v", err)
 	}
+}
+
+// BenchmarkFleet gives one server what 1,000 hosts send it: for each call of an agent, a
+// look for the log's end and a batch of three events. The server's time includes merges.
+func BenchmarkFleet(b *testing.B) {
+	const hosts = 1000
+	ctx, server := b.Context(), enginetest.Outside(b)
+	target, conn := reach(b, server.DSN())
+	if err := target.Lay(ctx, clickhouse.Layout{}); err != nil {
+		b.Fatal(err)
+	}
+	before, sent := server.CPU(), uint64(0)
+	for ; b.Loop(); sent++ {
+		log, next := fmt.Sprint("log", sent%hosts), sent/hosts*3
+		err := conn.Exec(ctx, "SELECT seq, leaf_check FROM events WHERE log = ? ORDER BY log DESC, seq DESC LIMIT 1", log)
+		if err == nil {
+			err = clickhouse.Insert(ctx, conn, log, batchOf(log, next, next+3), fmt.Sprint(sent))
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric((server.CPU()-before).Seconds()*1000/float64(sent), "server-cpu-ms/batch")
 }

@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/tooltrail/tooltrail/internal/engine"
 )
@@ -164,4 +166,14 @@ func Open(t testing.TB, options *clickhouse.Options) clickhouse.Conn {
 	}
 	t.Cleanup(func() { conn.Close() })
 	return conn
+}
+
+// CPU returns the processor time that the server has used since it last started.
+func (s *Server) CPU() time.Duration {
+	s.t.Helper()
+	var used unix.Timespec
+	if err := unix.ClockGettime(int32(^s.process.PID()<<3|2), &used); err != nil { // as clock_getcpuclockid makes it
+		s.t.Fatal(err)
+	}
+	return time.Duration(used.Nano())
 }
