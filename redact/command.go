@@ -210,7 +210,8 @@ func invoked(text string, from, to int, rules []*program, reach int) (end int, o
 	if hasFold(text, to, ".exe") {
 		to += len(".exe")
 	}
-	if is(at(text, from-1), nameChar) && at(text, from-2) != '\\' || is(at(text, to), nameChar|plusSlash) {
+	if is(at(text, from-1), nameChar) && at(text, from-2) != '\\' || is(at(text, to), nameChar|plusSlash) ||
+		at(text, from-1) == '/' && !hasAnySuffix(text[:from], "bin/", "./", "}/") {
 		return to, false
 	}
 	rest := ahead(text, to, min(reach, 2*maxBack))

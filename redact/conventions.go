@@ -23,7 +23,7 @@ func (r *reading) conventions() {
 	verb := -1 // the argument that says a password follows
 	for i, arg := range r.Args {
 		name, _, _ := strings.Cut(arg.Value, "=")
-		user = user || shell.Listed(userFlags, name)
+		user = user || shell.Listed(userFlags, name) || hasAnyPrefix(name, "-uroot", "-uadmin") || hasAnyPrefix(arg.Value, "cn=", "uid=")
 		if len(name) > 40 || isPath(name) {
 			continue
 		}
@@ -113,6 +113,8 @@ func (r *reading) shortFlag(flag string, value shell.Word, signsIn bool) {
 			r.take("", password, value, ruleProgram)
 		}
 	case signsIn && shell.Listed("-w -W", flag) && !plainWord(text), signsIn && strong && shell.Listed("-a -x -X -k -K -s", flag) && !has(text, dash|dot|underscore):
+		r.take("", password, value, ruleProgram)
+	case shell.Listed("-w -W -a", flag) && striking(text) && !all(text, hexDigit):
 		r.take("", password, value, ruleProgram)
 	case shell.Listed(userFlags, flag) || flag == "-a":
 		if i := strings.IndexAny(text, ":%"); i > 0 && (likely(text[i+1:]) || len(text)-i > 10 && all(text[i+1:], tokenChar)) && !isURL(text) && !isHost(text[:i]) {

@@ -18,6 +18,7 @@ type escaping struct {
 
 var (
 	backslashes = escaping{'\\', readBackslash}
+	colours     = escaping{'\x1b', readColour} // a terminal's, which may lie inside a name or touch a token
 	percents    = escaping{'%', readPercent}
 )
 
@@ -43,6 +44,15 @@ func readUnit(s string) (rune, bool) {
 	}
 	n, err := strconv.ParseUint(s[2:6], 16, 16)
 	return rune(n), err == nil
+}
+
+func readColour(s string) (string, int) {
+	if at(s, 1) == '[' {
+		if end := len(s) - len(strings.TrimLeft(s[2:], "0123456789;")); is(at(s, end), letter) {
+			return "", end + 1
+		}
+	}
+	return " ", 1
 }
 
 func readPercent(s string) (string, int) {

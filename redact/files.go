@@ -35,6 +35,7 @@ const (
 	publicFile           // base64 is not
 	secretFile           // the text is one secret
 	accountsFile         // each line ends in a password
+	envFile              // any value may be a secret
 	manifestFile         // a Kubernetes Secret, perhaps part of one
 )
 
@@ -68,6 +69,8 @@ func formatOf(path string) (f format) {
 	f.labels = strings.Contains(folder, "locale") || strings.Contains(folder, "i18n") || strings.Contains(folder, "/lang") ||
 		strings.Contains(folder, "translations") || ext == "json" && len(stem) == 2 && stem != "db" && stem != "sa"
 	switch {
+	case ext == "env", strings.HasPrefix(base, ".env."):
+		f.holds = envFile
 	case accountFiles.has(name):
 		f.holds = accountsFile
 	case ext == "pub", ext == "crt", ext == "cer", ext == "csr", ext == "pem" && (hasAnyPrefix(stem, "pub", "cert", "ca", "chain", "fullchain") || hasAnySuffix(stem, "pub", "public", "cert")):
@@ -99,6 +102,18 @@ func (v *view) wholeFile() {
 		for line := range strings.Lines(t) {
 			if from, to := accountPassword(strings.TrimRight(line, " \t\r\n")); from < to && password.admits(line[from:to]) {
 				v.add(i+from, i+to, kindPassword, ruleFile)
+			}
+			i += len(line)
+		}
+	case envFile:
+		i := 0
+		for line := range strings.Lines(t) {
+			name, value, _ := strings.Cut(strings.TrimRight(line, " \t\r\n\"'"), "=")
+			from := i + len(name) + 1 + skip(value, 0, quote)
+			value = value[skip(value, 0, quote):]
+			if (striking(value) || all(value, tokenChar) && mentionsSecret(value) && likely(value) && !placeholder(value)) &&
+				!descriptorWords.has(lastWord(name)) && !v.namesIdentifier(name) && !containsFold(name, "public") {
+				v.add(from, from+len(value), kindSecret, ruleFile)
 			}
 			i += len(line)
 		}

@@ -222,7 +222,7 @@ func lastWord(name string) string {
 	return name[spans[len(spans)-1].from:spans[len(spans)-1].to]
 }
 
-var identifierWords = &list{words: "id ids uuid guid sha commit digest checksum fingerprint etag revision rev ref integrity hash cursor version nonce"}
+var identifierWords = &list{words: "id ids uuid guid sha commit digest checksum fingerprint etag revision rev integrity hash cursor version nonce"}
 
 // namesIdentifier reports whether a random value is expected under name, and no secret.
 func (r *Redactor) namesIdentifier(name string) bool {

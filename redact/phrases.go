@@ -187,10 +187,17 @@ func (v *view) spaced(n *site, i int) int {
 		}
 		return i
 	}
-	if eq := skip(t, i+len(word), blank); v.syntax == code && at(t, eq) == '=' && types.has(word) {
+	if word == "As" { // Dim password As String = "…"
+		i = skip(t, i+len(word), blank)
+		word = t[i:skip(t, i, letter)]
+	}
+	if eq := skip(t, i+len(word), blank); at(t, eq) == '=' && types.has(word) {
 		return v.quotedValue(n, skip(t, eq+1, blank), n.level) // var password string = "…"
 	}
 	if !flag && is(at(t, i+len(word)), blank) && (linkWords.has(word) || subjectWords.has(word)) {
+		if v.syntax == code && word == "as" {
+			return i
+		}
 		return v.claim(n, i)
 	}
 	if n.level == always && len(word) == 0 && is(at(t, i), digit) && at(t, i+1) == ' ' {
@@ -246,7 +253,7 @@ func (v *view) claim(n *site, i int) int {
 		}
 		text := t[value.from:value.to]
 		if n.kind == kindPassword && n.level == always && (quoted && t[i] != '`' || !plainWord(text) && !plainClaims.has(text) &&
-			!hasAnySuffix(text, "ed", "ing", "ly", "able", "tion") && v.lineEnd(to) == to) {
+			!hasAnySuffix(text, "ed", "ing", "ly", "able", "tion", "-") && n.name != "pass" && v.lineEnd(to) == to) {
 			l = always
 		}
 		if !expression(text) {
@@ -287,7 +294,7 @@ func (v *view) nearby(n *site) {
 			value.from += len(user) + 1
 		}
 		text := t[value.from:value.to]
-		given := quoted && hasAnySuffix(t[:i], "default=", "default = ", "default: ", "} = ")
+		given := quoted && hasAnySuffix(t[:i], "default=", "default = ", "default: ", "} = ", ", <<", "password from ", "' to ")
 		if (striking(text) && (n.kind != kindKey || len(text) >= 24 && n.level > ifRandom) || given && n.level == always && password.admits(text) ||
 			n.kind == kindPassword && (homemade(text) && (quoted || after == end))) && !v.identifierAt(i) && (quoted || !expression(text)) {
 			v.add(value.from, value.to, n.kind, ruleNearby)

@@ -28,7 +28,7 @@ type program struct {
 type slotted struct {
 	flag     string
 	position int  // of an operand, from 1
-	reach    byte // of a flag, '+' if attached only; of an operand, '+' or '$'
+	reach    byte // '+' or '$', if the table has one
 	cut      byte // the secret follows this byte, if it is not 0
 }
 
@@ -155,7 +155,7 @@ func (p *program) flagAt(arg string) (slot *slotted, value int, next bool) {
 			}
 		case rest[0] == '=' || rest[0] == ':' && slot.cut == 0:
 			return slot, len(arg) - len(rest) + 1, false
-		case slot.reach == '+' || len(slot.flag) == 2 && !longFlags.has(arg[1:skip(arg, 1, letter)]):
+		case slot.reach == '+' || slot.reach == 0 && len(slot.flag) == 2 && !longFlags.has(arg[1:skip(arg, 1, letter)]):
 			return slot, len(arg) - len(rest), false
 		}
 	}

@@ -68,6 +68,13 @@ func TestImitationMarkers(t *testing.T) {
 	}
 }
 
+func TestColouredOutput(t *testing.T) {
+	got := mustNew(t, Options{}).Text(generate(1, "\x1b[1mpassword\x1b[0m=tulip \x1b[31mghp_{A36}\x1b[0m"))
+	if want := "\x1b[1mpassword\x1b[0m=[REDACTED:password] [REDACTED:github-pat]\x1b[0m"; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestSecretsAsNamesStayApart(t *testing.T) {
 	got, _ := mustNew(t, Options{}).JSON([]byte(generate(1, `{"ghp_{A36}":1,"ghp_{A36}":2}`)))
 	if want := `{"[REDACTED:github-pat]":1,"[REDACTED:github-pat]#2":2}`; string(got) != want {

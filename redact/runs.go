@@ -29,7 +29,7 @@ func (v *view) runs(w span) {
 				continue
 			}
 			end := skip(v.text, i, base64Char)
-			if blocksDone = end; end-i >= minRun && !all(v.text[i:end], hexDigit) && oddness(v.text[i:end]) >= 35 {
+			if blocksDone = end; end-i >= minRun && (!all(v.text[i:end], hexDigit) || strings.Contains(behind(v.text, i, 24), "--\n")) && oddness(v.text[i:end]) >= 35 {
 				blocksDone = v.base64Block(i, end)
 			}
 		}
@@ -54,6 +54,10 @@ func noisy(run string) bool {
 func (v *view) base64Block(from, to int) int {
 	t := v.text
 	width, lines := to-from, []span{{from, to}}
+	full := 40 // the least that a line in the middle holds
+	if all(t[from:to], hexDigit) {
+		full = 32 // OpenVPN's keys
+	}
 	for {
 		last := &lines[len(lines)-1]
 		size := last.to - last.from
@@ -63,11 +67,11 @@ func (v *view) base64Block(from, to int) int {
 		next := nextLine(t, last.to)
 		end := skip(t, next, base64Char)
 		line := t[next:end]
-		if next == last.to || line == "" || t[last.to-1] == '=' || len(lines) > 1 && size < 40 {
+		if next == last.to || line == "" || t[last.to-1] == '=' || len(lines) > 1 && size < full {
 			break
 		}
-		if len(line) < 40 && at(t, end) != '=' && !hasAnyPrefix(t[nextLine(t, end):], "-----END") && (size < 60 || !random(line) || is(at(t, end), blank|dot)) ||
-			len(line) >= 40 && oddness(line) < 35 && !strings.Contains(line, "AAAA") {
+		if len(line) < full && at(t, end) != '=' && !hasAnyPrefix(t[nextLine(t, end):], "-----END") && (size < 60 || !random(line) || is(at(t, end), blank|dot)) ||
+			len(line) >= full && oddness(line) < 35 && !strings.Contains(line, "AAAA") {
 			break
 		}
 		lines, width = append(lines, span{next, end}), max(width, len(line))

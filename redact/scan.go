@@ -125,7 +125,7 @@ var triggers = sync.OnceValue(func() *matcher[trigger] {
 		topicManifest:   "kind: secret|kind: \"secret|stringdata:",
 		topicHash:       "$2a$|$2b$|$2y$|$1$|$5$|$6$|$y$|$apr1$|$argon2",
 		topicPrompt:     "assword|assphrase|chpasswd:",
-		topicConvention: " -p| -u |login|user|<<<|unlock",
+		topicConvention: " -p| -u | -k | -t | -a |login|user|<<<|unlock",
 	} {
 		for text := range strings.SplitSeq(keywords, "|") {
 			if text != "" {
@@ -177,6 +177,10 @@ func (s *scanner) scan(text string, f format) {
 		if parsed := s.command(text); f.shared {
 			s.script = parsed
 		}
+	case strings.IndexByte(text, colours.lead) >= 0:
+		before := len(s.found)
+		s.scan(colours.decode(text), f)
+		colours.locate(s.found[before:], text, 0)
 	case !looksLikeJSON(text) || !s.json(text, f):
 		s.plain(text, f)
 	}

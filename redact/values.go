@@ -20,7 +20,7 @@ var (
 	nonValues = &list{words: `true false yes no on off null nil none undefined empty required optional string str text int
 		integer number bool boolean bytes any object password passwd passphrase token redacted hidden masked omitted
 		todo tbd fixme n/a changeme change_me change-me replaceme replace_me replace-me placeholder include omit
-		same-origin inherit auto default prompt stdin ask enabled disabled bearer basic unset missing invalid read write files`}
+		same-origin inherit auto default prompt stdin ask enabled disabled bearer basic unset missing invalid read write files from expire`}
 	algorithms = &list{words: `sha1 sha256 sha384 sha512 sha-256 md5 base64 base32 utf8 utf-8 oauth2 oauth1 argon2 argon2id
 		pbkdf2 hs256 rs256 es256 ed25519 x509 pkcs8 pkcs12 aes256 aes128 aes-256 scram-sha-256 auth0 sigv4 int32 int64 uint8 uint32 uint64`}
 	proseWords = &list{words: `the a an your you is are was be been must should not to of for and or in with this that at
@@ -34,13 +34,13 @@ var (
 func placeholder(value string) bool {
 	value = strings.TrimSpace(value)
 	return value == "" || len(value) < 3 && !all(value, alnum) || nonValues.has(value) || strings.Trim(value, "*xX.•…-_#? ") == "" ||
-		isVersion(value) || isClaudeID(value) || reference(value) || isPath(value) || isURL(value) || template(value) || sentence(value)
+		isVersion(value) || isColour(value) || isTime(value) || isClaudeID(value) || reference(value) || isPath(value) || isURL(value) || template(value) || sentence(value)
 }
 
 // reference reports whether value names a variable or is a slot in a template.
 func reference(v string) bool {
 	if hasAnyPrefix(v, "${", "$(", "{{", "{%", "<%", "<?", "#{", "%(", "%{", "$env:", "!ref ", "!sub ", "!vault", "!secret ", "!env ",
-		"env:", "file:", "fd:", "vault:", "arn:", "ref+", "enc[", "enc(", "os.environ/", "@/", "@./") {
+		"env:", "file:", "fd:", "vault:", "arn:", "ref+", "enc[", "enc(", "os.environ/", "required|", "nullable|", "@/", "@./") {
 		return true
 	}
 	last := v[len(v)-1]
@@ -127,6 +127,12 @@ func isAddress(v string) bool {
 	return ok && isHost(host)
 }
 
+func isColour(v string) bool { return len(v) == 7 && v[0] == '#' && all(v[1:], hexDigit) }
+
+func isTime(v string) bool {
+	return len(v) >= 16 && v[4] == '-' && v[7] == '-' && v[13] == ':' && all(v[:10], digit|dash)
+}
+
 func isVersion(v string) bool {
 	number, _, _ := strings.Cut(strings.TrimLeft(v, "^~>=<v"), "-")
 	return len(number) < 12 && all(number, digit|dot) && strings.Count(number, ".") == 2
@@ -152,108 +158,6 @@ func isClaudeID(v string) bool {
 	return false
 }
 
-// likely reports whether v looks more like a password than like a word, name or number.
-func likely(v string) bool {
-	if len(v) < 6 || algorithms.has(v) || isHost(v) || isFileName(v) {
-		return false
-	}
-	if has(v, space) {
-		return len(v) <= 64 && random(v)
-	}
-	if isAddress(v) {
-		return false
-	}
-	if has(v, letter|high) && has(v, digit) {
-		return true
-	}
-	return has(v, letter) && strings.ContainsAny(strings.TrimRight(v, "!?"), "!@#$%^&*+") || len(v) >= 10 && oddness(v) >= 50 || len(v) >= 16 && random(v) && all(v, runChar)
-}
-
-// plainWord reports whether v could be a subcommand, a user or a word of a sentence.
-func plainWord(v string) bool { return len(v) < 10 && all(v[min(1, len(v)):], lower) && has(v, letter) }
-
-// opaque reports whether v is nothing but a long random string.
-func opaque(v string) bool {
-	v = strings.TrimPrefix(v, "base64:")
-	if len(v) < 16 || has(v, space) || strings.ContainsAny(v, "([{") && len(v) < 40 {
-		return false
-	}
-	// "deps-4f9a…" is a name with a hash in it.
-	if i := skip(v, 0, letter); i >= 3 && i < len(v) && !is(v[i], base64Char) && oddness(v[:i]) < 34 && !has(v[1:i], upper) {
-		return false
-	}
-	return random(v)
-}
-
-func random(v string) bool {
-	return len(v) >= 8 && has(v, letter) && (oddness(v) >= 45 || len(v) >= 16 && caseFlips(v)*100 >= 30*min(len(v), maxBack))
-}
-
-// caseFlips counts where case changes in a way that camelCase does not explain.
-func caseFlips(v string) (n int) {
-	for i := 1; i < min(len(v), maxBack); i++ {
-		if is(v[i-1], lower) && is(v[i], upper) || is(v[i-1], upper) && is(v[i], lower) && (!is(at(v, i+1), lower) || is(at(v, i-2), upper)) {
-			n++
-		}
-	}
-	return n
-}
-
-// striking reports whether v looks like a secret by itself, so that a hint nearby is enough.
-func striking(v string) bool {
-	if len(v) < 8 || len(v) > 200 || !likely(v) || placeholder(v) || all(v, hexDigit|dash) || strings.ContainsAny(strings.TrimRight(v, "="), `=\[]{},:`) {
-		return false
-	}
-	if !has(v, upper) || !has(v, lower) {
-		return has(v, high) && has(v, digit) && !has(v, space) || len(v) >= 20 && all(v, alnum) && oddness(v) >= 55
-	}
-	return (oddness(v) >= 55 || len(v) >= 12 && random(v) && !has(v, dot|blank)) && !isClaudeID(v) && !idPrefixes.has(v[:skip(v, 0, alnum)])
-}
-
-// homemade reports whether v is a word with a number on the end, as people make passwords.
-func homemade(v string) bool {
-	word := strings.TrimRight(strings.TrimRight(v, "!?#*$@."), "0123456789")
-	digits := skip(v, len(word), digit) - len(word)
-	return len(word) >= 5 && digits >= 2 && digits <= 4 && all(word[1:], lower|digit) && is(word[0], letter) && !sampleWords.has(word) && !algorithms.has(v)
-}
-
-var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql"}
-
-// commonPairs lists, for each letter, those that often follow it in English and in code.
-var commonPairs = func() (t [26]uint32) {
-	for i, next := range [26]string{
-		"bcdgiklmnprstuvwxy", "aeilorsuy", "acehiklortu", "adeioprsu", "abcdefglmnpqrstvwxy", "aefilortu", "aeghilnoru",
-		"aeiotu", "abcdefglmnoprstvxz", "aeosu", "eis", "adeilostuy", "abeimopu", "acdefgiknostuvy", "abcdfgiklmnoprstuvw",
-		"aehiloprstu", "lu", "acdegikmnorstuvy", "acehiklopstuwy", "acehiloprstuy", "abceilmnprst", "aeio", "aehinos", "ept", "eops", "e",
-	} {
-		for _, c := range next {
-			t[i] |= 1 << (c - 'a')
-		}
-	}
-	return t
-}()
-
-// oddness is the percentage of neighbouring letters and digits that are rare
-// in words: under 30 for identifiers, and over 60 for most random strings.
-func oddness(v string) int {
-	v = ahead(v, 0, maxBack)
-	pairs, odd := 0, 0
-	for i := 1; i < len(v); i++ {
-		a, b := classes[v[i-1]], classes[v[i]]
-		if a&alnum == 0 || b&alnum == 0 {
-			continue
-		}
-		pairs += 2
-		switch {
-		case a&b&digit != 0:
-			odd++
-		case (a|b)&digit != 0, a&lower != 0 && b&upper != 0, commonPairs[v[i-1]|0x20-'a']>>(v[i]|0x20-'a')&1 == 0:
-			odd += 2
-		}
-	}
-	return 100 * odd / max(pairs, 1)
-}
-
 var (
 	// roots start an expression that fetches a value.
 	roots = &list{words: "var local data module self this process os env config cfg conf settings opts options args req request ctx params props secrets vault user"}
@@ -276,7 +180,7 @@ func expression(v string) bool {
 		return true
 	}
 	if rest := v[end:]; rest != "" {
-		return hasAnyPrefix(rest, "(", "[", "<", "::", "->", "?.", "!(") && (!random(v) || oddness(name) < 35 && len(name) > 3)
+		return hasAnyPrefix(rest, "(", "[", "{", "<", "::", "->", "?.", "!(") && (!random(v) || oddness(name) < 35 && len(name) > 3)
 	}
 	return !has(name, digit) && oddness(name) < 45 && (dotted || has(name, underscore|upper) && mentionsSecret(name))
 }

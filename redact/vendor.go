@@ -41,7 +41,12 @@ func (v *view) vendorKey(from, to int) {
 	tail, keyed := prefixOf(t[:to], from)
 	end := skip(t, tail, tokenChar)
 	body, first := t[tail:end], t[from:skip(t, from, alnum)]
-	if tail == from || len(body) < 16 || !random(body) || first == "pk" || idPrefixes.has(first) && !keyed || v.identifierAt(from) {
+	if tail == from || len(body) < 16 || !random(body) || first == "pk" {
+		return
+	}
+	// Objects' ids have this shape too, with tails that are shorter or are hashes.
+	long := len(body) >= 32 && has(body, upper) && !hasAnyPrefix(first, "sha", "md5", "h1", "blake", "nonce")
+	if !keyed && (idPrefixes.has(first) && !long || v.identifierAt(from)) || keyed && isUUID(body) && v.identifierAt(from) {
 		return
 	}
 	if at(t, end) == '/' && !keyed && !has(body, upper) || at(t, end) == '.' && extensions.has(t[end+1:skip(t, end+1, alnum)]) {
@@ -50,6 +55,7 @@ func (v *view) vendorKey(from, to int) {
 	shouted := !has(first, lower) && len(first) <= 6 && tail == from+len(first)+1
 	var isKey bool
 	switch {
+	case t[tail-1] == '.' && len(body) < 28:
 	case has(body, upper) && has(body, lower):
 		isKey = oddness(body) >= 55 && (keyed || len(body) >= 24 || shouted && len(body) > 18) || oddness(body) >= 50 && len(body) >= 32
 		end = max(end, to)
@@ -94,6 +100,10 @@ func (v *view) oddKey(from, to int) bool {
 	}
 	if len(run) > 35 && len(run) < 38 && all(run[:32], hexDigit) && run[32:35] == "-us" { // Mailchimp
 		v.add(from, to, kindToken, ruleShape)
+		return true
+	}
+	if second := ahead(t, to+1, 64); len(run) == 17 && strings.HasPrefix(run, "pat") && at(t, to) == '.' && len(second) == 64 && all(second, hexDigit) { // Airtable
+		v.add(from, to+65, kindToken, ruleShape)
 		return true
 	}
 	if len(run) < 24 || !has(run, upper) || !has(run, lower) || !random(run) {

@@ -1,0 +1,111 @@
+package redact
+
+import "strings"
+
+// How much a value looks like a secret, whatever its name.
+
+// likely reports whether v looks more like a password than like a word, name or number.
+func likely(v string) bool {
+	if len(v) < 6 || strings.Contains(v, "://") || algorithms.has(v) || isHost(v) || isFileName(v) {
+		return false
+	}
+	if has(v, space) {
+		return len(v) <= 64 && random(v)
+	}
+	if isAddress(v) {
+		return false
+	}
+	if first := until(v, 0, digit); has(v, letter|high) && first < len(v) {
+		// "billing_db2" is a name.
+		return !all(v, lower|digit|dash|underscore) || !has(v, dash|underscore) || has(v[first+1:], digit) || oddness(v) >= 40 || is(at(v, first+1), letter)
+	}
+	return has(v, letter) && strings.ContainsAny(strings.TrimRight(v, "!?"), "!@#$%^&*+") || len(v) >= 10 && oddness(v) >= 50 || len(v) >= 16 && random(v) && all(v, runChar)
+}
+
+// plainWord reports whether v could be a subcommand, a user or a word of a sentence.
+func plainWord(v string) bool { return len(v) < 10 && all(v[min(1, len(v)):], lower) && has(v, letter) }
+
+// opaque reports whether v is nothing but a long random string.
+func opaque(v string) bool {
+	v = strings.TrimPrefix(v, "base64:")
+	if len(v) < 16 || has(v, space) || strings.Contains(v, "://") || strings.ContainsAny(v, "([{") && len(v) < 40 {
+		return false
+	}
+	// "deps-4f9a…" is a name with a hash in it.
+	if i := skip(v, 0, letter); i >= 3 && i < len(v) && !is(v[i], base64Char) && oddness(v[:i]) < 34 && !has(v[1:i], upper) {
+		return false
+	}
+	return random(v)
+}
+
+func random(v string) bool {
+	return len(v) >= 8 && has(v, letter) && (oddness(v) >= 45 || len(v) >= 16 && caseFlips(v)*100 >= 30*min(len(v), maxBack))
+}
+
+// caseFlips counts where case changes in a way that camelCase does not explain.
+func caseFlips(v string) (n int) {
+	for i := 1; i < min(len(v), maxBack); i++ {
+		if is(v[i-1], lower) && is(v[i], upper) || is(v[i-1], upper) && is(v[i], lower) && (!is(at(v, i+1), lower) || is(at(v, i-2), upper)) {
+			n++
+		}
+	}
+	return n
+}
+
+// striking reports whether v looks like a secret by itself, so that a hint nearby is enough.
+func striking(v string) bool {
+	if len(v) < 8 || len(v) > 200 || !likely(v) || placeholder(v) || all(v, hexDigit|dash) || strings.ContainsAny(strings.TrimRight(v, "="), `=\[]{},:`) {
+		return false
+	}
+	if strings.Contains(v, "/") && len(v) < 24 {
+		return false
+	}
+	if !has(v, upper) || !has(v, lower) {
+		return has(v, high) && has(v, digit) && !has(v, space) || len(v) >= 20 && all(v, alnum) && oddness(v) >= 55
+	}
+	return (oddness(v) >= 55 || len(v) >= 12 && random(v) && !has(v, dot|blank)) && !isClaudeID(v) && !idPrefixes.has(v[:skip(v, 0, alnum)])
+}
+
+// homemade reports whether v is a word with a number on the end, as people make passwords.
+func homemade(v string) bool {
+	word := strings.TrimRight(strings.TrimRight(v, "!?#*$@."), "0123456789")
+	digits := skip(v, len(word), digit) - len(word)
+	return len(word) >= 5 && digits >= 2 && digits <= 4 && all(word[1:], lower|digit) && is(word[0], letter) && !sampleWords.has(word) && !algorithms.has(v)
+}
+
+var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql"}
+
+// commonPairs lists, for each letter, those that often follow it in English and in code.
+var commonPairs = func() (t [26]uint32) {
+	for i, next := range [26]string{
+		"bcdgiklmnprstuvwxy", "aeilorsuy", "acehiklortu", "adeioprsu", "abcdefglmnpqrstvwxy", "aefilortu", "aeghilnoru",
+		"aeiotu", "abcdefglmnoprstvxz", "aeosu", "eis", "adeilostuy", "abeimopu", "acdefgiknostuvy", "abcdfgiklmnoprstuvw",
+		"aehiloprstu", "lu", "acdegikmnorstuvy", "acehiklopstuwy", "acehiloprstuy", "abceilmnprst", "aeio", "aehinos", "ept", "eops", "e",
+	} {
+		for _, c := range next {
+			t[i] |= 1 << (c - 'a')
+		}
+	}
+	return t
+}()
+
+// oddness is the percentage of neighbouring letters and digits that are rare
+// in words: under 30 for identifiers, and over 60 for most random strings.
+func oddness(v string) int {
+	v = ahead(v, 0, maxBack)
+	pairs, odd := 0, 0
+	for i := 1; i < len(v); i++ {
+		a, b := classes[v[i-1]], classes[v[i]]
+		if a&alnum == 0 || b&alnum == 0 {
+			continue
+		}
+		pairs += 2
+		switch {
+		case a&b&digit != 0:
+			odd++
+		case (a|b)&digit != 0, a&lower != 0 && b&upper != 0, commonPairs[v[i-1]|0x20-'a']>>(v[i]|0x20-'a')&1 == 0:
+			odd += 2
+		}
+	}
+	return 100 * odd / max(pairs, 1)
+}
