@@ -60,7 +60,7 @@ func prepare(scratch string) (err error) {
 		return nil
 	}
 	dist = filepath.Join(scratch, "dist")
-	return host("..", `DIST="$1" ARCHES=amd64 FORMATS="deb tar" deploy/package.sh`, dist)
+	return host("..", `DIST="$1" ARCHES=amd64 deploy/package.sh`, dist)
 }
 
 // host runs a shell script outside any machine.
@@ -102,7 +102,7 @@ func fetchClient(dir string) error {
 }
 
 func makeRootfs(dir string) error {
-	err := host(dir, `unshare --mount debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,dbus-user-session,libpam-systemd,procps "$1" .
+	err := host(dir, `unshare --mount debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,dbus-user-session,libpam-systemd,procps,rpm "$1" .
 		rm -rf dev/* var/cache/apt/archives/*.deb var/log/journal; mkdir var/log/journal; : >etc/machine-id`, debianRelease)
 	if err != nil {
 		return err

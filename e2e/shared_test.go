@@ -184,6 +184,13 @@ func TestShared(t *testing.T) {
 	})
 }
 
+// TestRPM runs the package's scripts as rpm calls them: to install, upgrade and remove.
+func TestRPM(t *testing.T) {
+	m := boot(t)
+	m.run("root", "rpm -i --nodeps /opt/dist/*.x86_64.rpm; tooltrail install --scope managed; rpm -U --force --nodeps /opt/dist/*.x86_64.rpm; tooltrail doctor")
+	m.run("root", `rpm -e tooltrail; test -z "$(ls /etc/claude-code/managed-settings.d)$(pgrep -u tooltrail)"; test -d /var/lib/tooltrail/clickhouse`)
+}
+
 // TestTarballAsService runs the system service where there is no package for the distribution.
 func TestTarballAsService(t *testing.T) {
 	m := boot(t)

@@ -210,6 +210,9 @@ func (in installation) report(out io.Writer, folders settings.Folders, change se
 	if in.scope != settings.User {
 		undo += " --scope " + string(in.scope)
 	}
+	if in.scope == settings.Managed {
+		undo = "sudo " + undo
+	}
 	if in.service {
 		undo += " --service"
 	}

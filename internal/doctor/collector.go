@@ -28,14 +28,15 @@ func (e *exam) checkConfig() {
 }
 
 func (e *exam) checkCollector(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	start, restart := e.command("serve")+" (or "+e.command("install --service")+")", "restart tooltrail serve"
 	if e.Places.IsSystem() {
 		start, restart = "sudo systemctl enable --now tooltrail", "run: sudo systemctl restart tooltrail-events.socket tooltrail-query.socket tooltrail"
 	}
-	var status api.Status
-	err := e.client.Get(ctx, "/v1/status", nil, &status)
+	status, err := e.askStatus(ctx)
+	for err == nil && status.StoreError != "" && status.Now.Sub(status.Started).Abs() < patience {
+		time.Sleep(100 * time.Millisecond) // it has only just started, and its store may be about to
+		status, err = e.askStatus(ctx)
+	}
 	switch {
 	case err == nil:
 		e.status = &status
@@ -43,7 +44,7 @@ func (e *exam) checkCollector(ctx context.Context) {
 		e.warn("collector", "journal-only", "no collector is running, so calls are in the journal but not sealed or searchable", "run: "+start)
 	case errors.Is(err, api.ErrNoCollector):
 		e.fail("collector", "collector-down", "no collector is running at "+e.Places.QuerySocket()+"; events wait in the spool", "run: "+start)
-	case ctx.Err() != nil:
+	case errors.Is(err, context.DeadlineExceeded):
 		e.fail("collector", "collector-stuck", "the collector's socket is open, but nothing answers", "see "+e.collectorLog()+", then "+restart)
 	default:
 		e.fail("collector", "socket-unusable", fmt.Sprintf("cannot ask the collector: %v", err), restart+"; a personal collector serves its owner alone")
@@ -62,6 +63,13 @@ func (e *exam) checkCollector(ctx context.Context) {
 		e.ok("collector", "running on %s since %s", status.Host, status.Started.Local().Format(time.DateTime))
 	}
 	e.checkStore(status)
+}
+
+func (e *exam) askStatus(ctx context.Context) (status api.Status, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = e.client.Get(ctx, "/v1/status", nil, &status)
+	return status, err
 }
 
 // checkEngine finds one reason for a collector not to start.

@@ -123,7 +123,7 @@ func (e *exam) checkTraffic(ctx context.Context) {
 	case len(sessions) == 0:
 		e.ok("traffic", "none of your sessions has made a call since %s, so there is nothing to compare", since.Format(time.DateTime))
 	case len(unseen) == 0:
-		e.ok("traffic", "the hook ran in each of your %d latest sessions", len(sessions))
+		e.ok("traffic", "the hook ran in each of your latest sessions (%d compared)", len(sessions))
 	default:
 		report := e.warn
 		if unseen[0] == sessions[0] {

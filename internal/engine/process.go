@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sys/cpu"
 )
 
 const (
@@ -46,6 +47,9 @@ type Process struct {
 // Start runs the engine once, and returns when it answers. The engine is killed
 // when the calling process ends, however it ends.
 func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
+	if runtime.GOARCH == "amd64" && !cpu.X86.HasAVX2 {
+		return nil, errors.New("the embedded ClickHouse needs a processor with AVX2: let this virtual machine see its host's, or set clickhouse.dsn")
+	}
 	library, err := filepath.Abs(o.Library)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,13 @@
 package clickhouse_test
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
+	"io"
+	"net"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -155,6 +161,40 @@ func TestCopyFillsHoles(t *testing.T) {
 	}
 	if _, err := clickhouse.Copy(ctx, source, target, nil); err == nil || !strings.Contains(err.Error(), "differ") {
 		t.Errorf("another history gave %v", err)
+	}
+}
+
+// The engine has no TLS port, so a proxy stands before it.
+func TestTLSAndSeveralAddresses(t *testing.T) {
+	server, certified := enginetest.Outside(t), httptest.NewTLSServer(nil)
+	certified.Close() // its certificate is wanted, and its address as one that is down
+	proxy, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: certified.TLS.Certificates})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	go func() {
+		for client, err := proxy.Accept(); err == nil; client, err = proxy.Accept() {
+			if plain, err := net.Dial("tcp", server.Addr); err == nil {
+				go func() { _, _ = io.Copy(plain, client); plain.Close() }()
+				go func() { _, _ = io.Copy(client, plain); client.Close() }()
+			}
+		}
+	}()
+	dir := t.TempDir()
+	_ = os.WriteFile(dir+"/ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600)
+	_ = os.WriteFile(dir+"/password", []byte(server.AdminPassword+"\r\n"), 0o600)
+	for caFile, want := range map[string]string{"": "certificate", dir + "/ca.pem": "<nil>"} {
+		target, err := clickhouse.Outside(config.ClickHouse{
+			DSN:          fmt.Sprintf("clickhouse://admin@%s,%s?secure=true", certified.Listener.Addr(), proxy.Addr()),
+			PasswordFile: dir + "/password", CAFile: caFile,
+		})
+		if err == nil {
+			err = target.Migrate(t.Context())
+		}
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("with the CA file %q: got %v, want %s", caFile, err, want)
+		}
 	}
 }
 
