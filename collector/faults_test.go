@@ -203,6 +203,7 @@ var faults = []struct {
 		await(w.t, w.Setup, "SELECT kind AS v FROM events WHERE kind = 'tooltrail.gap'")
 	}},
 	{name: "journal vacuumed past the cursor", run: func(w *world) {
+		ct.Eventually(w.t, "a saved cursor", func() bool { return len(w.FilesWith(`"cursor":"s=`)) > 0 })
 		w.Stop()
 		w.send(8)
 		w.journald.Journalctl("--rotate", "--vacuum-size=1")
@@ -258,7 +259,7 @@ var faults = []struct {
 	}},
 }
 
-var hostAccount = enginetest.Account{Name: "host", Password: token(), Grants: []string{"GRANT ALL ON tooltrail.*"}}
+var hostAccount = enginetest.Account{Name: "host", Password: token(), Grants: []string{"GRANT ALL ON tooltrail.*", "GRANT TABLE ENGINE ON MergeTree"}}
 
 func newWorld(t *testing.T, outside, small bool) *world {
 	w := &world{t: t, journald: journaltest.Start(t), Setup: ct.New(t), sent: map[string]int{}}

@@ -155,7 +155,7 @@ func (s *Sink) Run(ctx context.Context) {
 			return
 		}
 		started := time.Now()
-		more, err := s.step(ctx, conns.Own)
+		more, err := s.step(ctx, conns.sink)
 		if ctx.Err() != nil {
 			return
 		}
@@ -169,7 +169,7 @@ func (s *Sink) Run(ctx context.Context) {
 			pause.Reset()
 			if first {
 				first = false
-				s.retryAside(ctx, conns.Own)
+				s.retryAside(ctx, conns.sink)
 			}
 			if s.Ledger.Wait(ctx, s.reader.Position()) == nil {
 				s.linger(ctx, started)

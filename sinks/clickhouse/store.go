@@ -16,6 +16,8 @@ type Conns struct {
 	// Reader runs auditors' SQL. On the embedded engine it is an account with
 	// SELECT alone. On an outside server it is the host's one account.
 	Reader driver.Conn
+
+	sink driver.Conn // Own's account, apart so that slow readers cannot hold up inserts
 }
 
 // A Store hands out connections to a server that comes and goes, and whose
@@ -32,6 +34,9 @@ func (s *Store) Attach(ctx context.Context, own, reader Target) (err error) {
 	var conns Conns
 	if err = own.Migrate(ctx); err == nil {
 		conns.Own, err = own.Open()
+	}
+	if err == nil {
+		conns.sink, err = own.Open()
 	}
 	if err == nil {
 		conns.Reader, err = reader.Open()
@@ -53,6 +58,7 @@ func (s *Store) set(conns *Conns, why error) {
 	if s.conns != nil {
 		s.conns.Own.Close()
 		s.conns.Reader.Close()
+		s.conns.sink.Close()
 	}
 	if s.changed != nil {
 		close(s.changed)
