@@ -20,8 +20,10 @@ type reading struct {
 // commandRules applies what is known of c's program, and what holds for any.
 func (s *scanner) commandRules(c *shell.Command, loose bool) {
 	r := reading{scanner: s, Command: c, loose: loose}
-	for _, a := range c.Assigns {
-		r.take(a.Name, s.classify(a.Name), a.Value, ruleName)
+	if loose {
+		for _, a := range c.Assigns {
+			s.assignment(a)
+		}
 	}
 	rules := programs()[strings.TrimSuffix(strings.ToLower(c.Program), ".exe")]
 	for _, rule := range rules {
@@ -100,6 +102,9 @@ func (r *reading) take(name string, m meaning, w shell.Word, rule string) {
 	if hasAnyPrefix(w.Value, "pass:") {
 		w = w.From(len("pass:"))
 	}
+	if w.Dynamic && strayDollar(w.Value) {
+		w = w.AsWritten()
+	}
 	if w.Dynamic {
 		r.takeWord(w, finding{kind: m.kind, rule: rule})
 		return
@@ -116,6 +121,19 @@ func (r *reading) take(name string, m meaning, w shell.Word, rule string) {
 	for _, f := range inner {
 		r.takeWord(w.Slice(f.from, f.to), f)
 	}
+}
+
+// strayDollar reports whether every "$" in a word is more likely part of a password than a variable.
+func strayDollar(text string) bool {
+	if text[0] == '$' || strings.ContainsAny(text, "({` /") {
+		return false
+	}
+	for _, after := range strings.Split(text, "$")[1:] {
+		if name := after[:skip(after, 0, identChar)]; len(name) > 1 && !is(name[0], digit) && (!has(name, lower) || has(name, underscore) || !has(name, digit) && oddness(name) < 45) {
+			return false
+		}
+	}
+	return likely(text)
 }
 
 func (r *reading) takeSlot(slot *slotted, w shell.Word, rule string) {

@@ -31,6 +31,10 @@ func (v *view) named(from, to int) int {
 	}
 	n := site{span: span{from, to}, name: t[from:to], after: to}
 	n.meaning = v.classify(n.name)
+	if word := skipBack(t, max(0, from-1), letter); at(t, from-1) == ' ' && word < from-1 && strings.EqualFold(n.name, "key") {
+		n.meaning = v.classify(t[word:to]) // "API key"
+		n.level = min(n.level, ifLikely)
+	}
 	switch {
 	case (n.name == "code" || n.name == "appid") && strings.IndexByte("?&", at(t, from-1)) >= 0: // OAuth's, and Azure's function key
 		n.meaning = meaning{ifRandom, kindSecret}
@@ -49,7 +53,7 @@ func (v *view) named(from, to int) int {
 	}
 	before := len(v.found)
 	end := v.valueOf(&n)
-	if len(v.found) == before {
+	if len(v.found) == before && strings.IndexByte(ahead(t, to, max(0, end-to)), mask) < 0 {
 		v.nearby(&n)
 	}
 	// A value that was let stand may hold other names, within a budget.

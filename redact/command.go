@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/shell"
@@ -31,18 +32,34 @@ func (s *scanner) command(text string) *shell.Script {
 			scripts[c.Code.Value] = true
 		}
 	}
+	run := variablesRun(parsed)
 	for _, c := range parsed.Commands {
 		s.commandRules(c, false)
 		read(c.Name, format{syntax: word, target: true})
 		for _, a := range c.Assigns {
+			if run[a.Name] && has(a.Value.Value, blank) {
+				read(a.Value, format{syntax: script})
+				continue
+			}
+			s.assignment(a)
 			read(a.Value, format{syntax: word, identifier: len(a.Value.Value) >= minCard && s.namesIdentifier(a.Name)})
 		}
+		if n := len(c.Assigns); n > 1 && c.Assigns[0].Name == c.Assigns[n-1].Name { // ARGS=(--password …)
+			argv := make([]shell.Word, n)
+			for i, a := range c.Assigns {
+				argv[i] = a.Value
+			}
+			s.arguments(argv)
+		}
+		aimed := s.known.kinds != nil && destroys(c)
 		for i, a := range c.Args {
 			if c.Program == "alias" {
 				read(a.From(strings.IndexByte(a.Value, '=')+1), format{syntax: script})
 				continue
 			}
-			read(a, s.argumentFormat(c, i))
+			f := s.argumentFormat(c, i)
+			f.target = f.target || aimed
+			read(a, f)
 		}
 		for _, r := range c.Redirects {
 			if !r.Inline() {
@@ -58,6 +75,24 @@ func (s *scanner) command(text string) *shell.Script {
 		s.acrossWords(text, parsed.Incomplete)
 	}
 	return parsed
+}
+
+// variablesRun lists the variables that stand where a program does. In
+// PASSWORD='rm -rf /'; $PASSWORD, the value is an action.
+func variablesRun(parsed *shell.Script) (names map[string]bool) {
+	for _, c := range parsed.Commands {
+		if name := strings.Trim(c.Name.Value, "${}"); c.Name.Dynamic && all(name, identChar) {
+			if names == nil {
+				names = map[string]bool{}
+			}
+			names[name] = true
+		}
+	}
+	return names
+}
+
+func (s *scanner) assignment(a shell.Assign) {
+	(&reading{scanner: s}).take(a.Name, s.classify(a.Name), a.Value, ruleName)
 }
 
 // acrossWords runs the rules on a command's raw text: the user's patterns, which
@@ -131,7 +166,7 @@ func (s *scanner) takeWord(w shell.Word, f finding) {
 		return
 	}
 	for _, part := range w.Literals() {
-		if f.value = part.Value; likely(f.value) && !isPath(f.value) || f.rule == ruleKey {
+		if f.value = part.Value; (likely(f.value) || len(f.value) >= 9 && all(f.value, letter)) && !isPath(f.value) || f.rule == ruleKey {
 			s.takeWord(part, f)
 		}
 	}
@@ -141,11 +176,18 @@ var (
 	// targetPrograms act on their operands, which therefore stay.
 	targetPrograms = &list{words: `rm rmdir mv cp ln cd cat dd shred chmod chown mkdir touch tee ls kill pkill killall ssh scp rsync
 		dropdb dropuser userdel systemctl service git tar truncate mount umount nc ping`}
-	interpreters = &list{words: "python python2 python3 node deno bun ruby perl php"}
+	// So does the value of a targetFlag, and all that is given with a destructiveVerb.
+	targetFlags      = &list{words: "-h --host --hostname --server --context --cluster -n --namespace -d --dbname --database --name -o --output -f --file"}
+	destructiveVerbs = &list{words: "delete del drop destroy remove rm rmi rb stop kill terminate purge prune truncate uninstall disable drain push restart wipe"}
+	interpreters     = &list{words: "python python2 python3 node deno bun ruby perl php"}
 )
 
+func destroys(c *shell.Command) bool {
+	return slices.ContainsFunc(c.Args, func(a shell.Word) bool { return destructiveVerbs.has(a.Value[:skip(a.Value, 0, letter)]) })
+}
+
 func (s *scanner) argumentFormat(c *shell.Command, i int) format {
-	f := format{syntax: word, target: targetPrograms.has(c.Program)}
+	f := format{syntax: word, target: targetPrograms.has(c.Program) || i > 0 && targetFlags.has(c.Args[i-1].Value) && c.Program != "echo"}
 	switch arg := c.Args[i].Value; {
 	case c.Program == "echo" || c.Program == "printf":
 		if written := outputFormat(c); arg != "" && arg[0] != '-' && (arg[0] != '%' || i > 0) && written.syntax != script {

@@ -174,7 +174,7 @@ func (r *reading) takeInput(slot *slotted) {
 			if next = to + 1; at(w.Value, to) == '\\' {
 				next++
 			}
-			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") && !(runs && has(line, blank)) {
+			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") && (!runs || !has(line, blank)) {
 				r.takeSlot(slot, w.Slice(from, from+len(line)), ruleStdin)
 			}
 			r.inputRead += next - from

@@ -159,6 +159,9 @@ func (r *Redactor) classify(name string) meaning {
 	if len(r.keys) > 0 && r.userKey(name) {
 		return secret
 	}
+	if name == "TOKEN" { // a variable, where "token" may be a lexer's
+		return meaning{always, kindToken}
+	}
 	var buf [maxName]byte
 	var room [12]span
 	spans := words(name, &buf, room[:0])

@@ -222,7 +222,7 @@ func (v *view) spaced(n *site, i int) int {
 		l = n.level
 	case n.kind == kindPassword && last && hasAnySuffix(before, "password ", "password_again "): // debconf
 		l = n.level
-	case l < always && !strings.Contains(value, ":") && n.kind != kindPassword && !(last && startsLine(before)):
+	case l < always && !strings.Contains(value, ":") && n.kind != kindPassword && (!last || !startsLine(before)):
 		l = ifRandom
 	}
 	if !flag && l < always {

@@ -128,7 +128,7 @@ func (p *program) apply(r *reading) {
 		for i, operand := range operands {
 			n := i + 1
 			wanted := slot.reach == 0 && n == slot.position || n >= slot.position && (slot.reach == '+' || slot.reach == '$' && n == len(operands))
-			if wanted && !(r.loose && plainWord(operand.Value)) && (slot.cut != 0 || !strings.Contains(operand.Value, "=") || random(operand.Value)) {
+			if wanted && (!r.loose || !plainWord(operand.Value)) && (slot.cut != 0 || !strings.Contains(operand.Value, "=") || random(operand.Value)) {
 				r.takeSlot(&slot, operand, ruleProgram)
 			}
 		}

@@ -69,6 +69,8 @@ func FuzzRedact(f *testing.F) {
 	f.Fuzz(checkProperties)
 }
 
+var noise = strings.Split("\" ' ` \\ \n \r\n \t $ ( ) [ ] { } < > : = , ; | & @ % / - # é \x1b \x1a $( ${ [REDACTED:token]", " ")
+
 var splices = flag.Int("splices", 3000, "how many spliced cases to try")
 
 // TestSplices joins pieces of the cases, which cuts every construct at every place.
@@ -80,6 +82,10 @@ func TestSplices(t *testing.T) {
 			piece := all[r.IntN(len(all))]
 			piece = piece[r.IntN(len(piece))*r.IntN(2):]
 			text += piece[:len(piece)-r.IntN(len(piece))*r.IntN(2)]
+		}
+		for range r.IntN(4) {
+			i := r.IntN(len(text) + 1)
+			text = text[:i] + noise[r.IntN(len(noise))] + text[min(i+r.IntN(2), len(text)):]
 		}
 		checkProperties(t, text)
 	}

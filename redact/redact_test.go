@@ -68,6 +68,14 @@ func TestImitationMarkers(t *testing.T) {
 	}
 }
 
+func TestEncodedScriptKeepsItsActions(t *testing.T) {
+	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
+	got := mustNew(t, Options{}).Text(encode("PASSWORD=tulip9; rm -rf /srv"))
+	if want := encode("PASSWORD=") + "[REDACTED:password]" + encode("; rm -rf /srv"); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestColouredOutput(t *testing.T) {
 	got := mustNew(t, Options{}).Text(generate(1, "\x1b[1mpassword\x1b[0m=tulip \x1b[31mghp_{A36}\x1b[0m"))
 	if want := "\x1b[1mpassword\x1b[0m=[REDACTED:password] [REDACTED:github-pat]\x1b[0m"; got != want {

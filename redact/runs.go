@@ -90,12 +90,20 @@ func (v *view) base64Block(from, to int) int {
 		return to
 	}
 	var joined strings.Builder
-	for _, line := range lines {
+	even := true
+	for i, line := range lines {
+		even = even && (i < 2 || i == len(lines)-1 || line.to-line.from == lines[1].to-lines[1].from)
 		joined.WriteString(t[line.from:line.to])
 	}
 	decoded, before := decodeBase64(joined.String()), len(v.found)
 	v.scan(decoded, format{})
-	if inner := v.found[before:]; len(inner) > 0 {
+	if inner := v.found[before:]; len(inner) > 0 && even && looksLikeScript(decoded) {
+		// Of an encoded script only the secrets go, so that the rest can still be decoded.
+		for i := range inner {
+			f := &inner[i]
+			f.span, f.quote, f.rule = span{offsetIn(lines, f.from/3*4), offsetIn(lines, (f.to+2)/3*4-1) + 1}, "", ruleEncoded
+		}
+	} else if len(inner) > 0 {
 		f := inner[0]
 		v.found = v.found[:before]
 		v.report(span{from, to}, f.value, f.kind, ruleEncoded)
@@ -103,6 +111,20 @@ func (v *view) base64Block(from, to int) int {
 		v.report(span{from, to}, pass, kindPassword, ruleEncoded)
 	}
 	return to
+}
+
+func looksLikeScript(text string) bool {
+	return strings.HasPrefix(text, "#!") || strings.Contains(text, "; ") || strings.Contains(text, "| ") || strings.Contains(text, "&& ")
+}
+
+// offsetIn is where byte n of the joined lines lies. All but the first and last have one width.
+func offsetIn(lines []span, n int) int {
+	if first := lines[0].to - lines[0].from; n >= first && len(lines) > 1 {
+		width := lines[1].to - lines[1].from
+		i := min(1+(n-first)/width, len(lines)-1)
+		return min(lines[i].from+n-first-(i-1)*width, lines[i].to-1)
+	}
+	return min(lines[0].from+n, lines[0].to-1)
 }
 
 // nextLine skips what can lie between two lines of base64: white space, escaped

@@ -62,7 +62,7 @@ func (v *view) spread() {
 	t := v.text
 	v.known.each(t, func(from, to int, kind string) {
 		value := t[from:to]
-		if len(value) < 12 || oddness(value) < 50 {
+		if len(value) < 12 || oddness(value) < 50 || has(value, blank) {
 			before, after := at(t, from-1), at(t, to)
 			inName := is(before, nameChar) && !hasAnySuffix(t[:from], " -p", `\n`) || is(after, tokenChar) || after == '.' && is(at(t, to+1), alnum)
 			inPlace := before == '/' || before == '@' || after == '/' || after == ':' && !is(at(t, to+1), space) || after == '='

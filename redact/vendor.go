@@ -77,7 +77,7 @@ func prefixOf(t string, from int) (tail int, keyed bool) {
 	for n := range 4 {
 		end := skip(t, tail, alnum)
 		word := t[tail:end]
-		if !is(at(t, end), underscore|dash|dot) || word == "" || len(word) > 12 || has(word[1:], upper) && has(word, lower) ||
+		if !is(at(t, end), underscore|dash|dot) || word == "" || len(word) > 12 || (n > 0 || has(word[1:], upper)) && has(word, upper) && has(word, lower) ||
 			n == 0 && (len(word) < 2 || !is(word[0], letter)) || len(word) > 6 && has(word, digit) {
 			break
 		}

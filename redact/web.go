@@ -108,7 +108,7 @@ func (v *view) webhook(from, to int) {
 	// Slack's team and channel come first, and are shorter than any credential.
 	for i := mark + 1; i < len(url); {
 		end := skip(url, i, tokenChar)
-		if segment := url[i:end]; url[i-1] == '/' && (len(segment) >= 16 && random(segment) || strings.Contains(url, "zapier") && len(segment) >= 6 && has(segment, digit) && has(segment, letter)) {
+		if segment := url[i:end]; url[i-1] == '/' && (len(segment) >= 16 && (random(segment) || len(segment) >= 24 && all(segment, alnum) && has(segment, upper)) || strings.Contains(url, "zapier") && len(segment) >= 6 && has(segment, digit) && has(segment, letter)) {
 			v.add(from+i, from+end, kindToken, ruleURL)
 		}
 		i = end + 1

@@ -68,6 +68,23 @@ func (r *shallowReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
+var errParser = errors.New("the parser panicked")
+
+// read returns the statements up to the first error. The parser panics on a few
+// malformed inputs, which count as errors too.
+func read(text string) (file *syntax.File, err error) {
+	defer func() {
+		if recover() != nil {
+			file, err = &syntax.File{}, errParser
+		}
+	}()
+	p := parsers.Get().(*parser)
+	p.input.Reset(text)
+	file, err = p.Parse(&p.input, "")
+	parsers.Put(p)
+	return file, err
+}
+
 func (s *scope) parse() {
 	done, ok := s.statements()
 	if ok {
@@ -92,11 +109,7 @@ func (s *scope) statements() (done int, ok bool) {
 	if s.full() {
 		return len(s.text), false
 	}
-	p := parsers.Get().(*parser)
-	defer parsers.Put(p)
-	p.input.Reset(s.text)
-	// The parser fills a heredoc in at the end of its line, after yielding it.
-	file, err := p.Parse(&p.input, "")
+	file, err := read(s.text)
 	stmts := file.Stmts
 	if err != nil && len(stmts) > 0 {
 		stmts = stmts[:len(stmts)-1]

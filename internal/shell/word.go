@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -26,6 +27,7 @@ type Word struct {
 type piece struct {
 	at, end, from, to int
 	quote             quoting
+	expands           bool
 }
 
 type quoting uint8
@@ -37,7 +39,6 @@ const (
 	ansi
 	heredoc
 	verbatim // a heredoc with a quoted delimiter
-	expansion
 )
 
 // Span is a range of bytes of the source.
@@ -73,12 +74,12 @@ func (w Word) spans(out []Span) []Span {
 		return w.place(out, w.shift, w.shift+len(w.Value))
 	}
 	for rest := w.covered(); len(rest) > 0; {
-		if rest[0].quote == expansion {
+		if rest[0].expands {
 			rest = rest[1:]
 			continue
 		}
 		last := 0
-		for i := 1; i < len(rest) && rest[i].quote != expansion; i++ {
+		for i := 1; i < len(rest) && !rest[i].expands; i++ {
 			if rest[i].quote == rest[0].quote {
 				last = i
 			}
@@ -96,6 +97,19 @@ func (w Word) place(out []Span, from, to int) []Span {
 		return w.outer.Slice(from, to).spans(out)
 	}
 	return append(out, Span{from, to})
+}
+
+// AsWritten is the word with its expansions taken for literal text, as whoever
+// typed a password with a "$" in it meant them.
+func (w Word) AsWritten() Word {
+	w.pieces, w.Dynamic = slices.Clone(w.covered()), false
+	for i := range w.pieces {
+		w.pieces[i].expands = false
+	}
+	if w.outer != nil && w.outer.Dynamic && len(w.outer.pieces) < 256 {
+		w.outer = new(w.outer.AsWritten())
+	}
+	return w
 }
 
 // Literals splits the word at its expansions, and leaves those out.
@@ -137,7 +151,7 @@ func (w Word) expands() bool {
 		return w.outer != nil && w.outer.Slice(w.shift, w.shift+len(w.Value)).Dynamic
 	}
 	for _, p := range w.covered() {
-		if p.quote == expansion || w.outer != nil && w.outer.Slice(w.clip(p)).Dynamic {
+		if p.expands || w.outer != nil && w.outer.Slice(w.clip(p)).Dynamic {
 			return true
 		}
 	}
@@ -162,7 +176,11 @@ func Join(words []Word) Word {
 		}
 		for _, p := range w.covered() {
 			from, to := w.clip(p)
-			b.add(w.Value[max(0, p.at-w.shift):min(len(w.Value), p.end-w.shift)], from, to, p.quote)
+			if value := w.Value[max(0, p.at-w.shift):min(len(w.Value), p.end-w.shift)]; p.expands {
+				b.expansion(value, from, to, p.quote)
+			} else {
+				b.add(value, from, to, p.quote)
+			}
 		}
 	}
 	joined.Value, joined.pieces = string(b.value), b.pieces
@@ -179,8 +197,14 @@ type builder struct {
 
 func (b *builder) add(value string, from, to int, q quoting) {
 	if value != "" {
-		b.pieces = append(b.pieces, piece{len(b.value), len(b.value) + len(value), from, to, q})
+		b.pieces = append(b.pieces, piece{len(b.value), len(b.value) + len(value), from, to, q, false})
 		b.value = append(b.value, value...)
+	}
+}
+
+func (b *builder) expansion(value string, from, to int, q quoting) {
+	if b.add(value, from, to, q); value != "" {
+		b.pieces[len(b.pieces)-1].expands, b.dynamic = true, true
 	}
 }
 
@@ -201,8 +225,7 @@ func (b *builder) parts(parts []syntax.WordPart, q quoting) {
 			b.parts(part.Parts, double)
 		default:
 			from, to := bounds(part, b.text)
-			b.add(b.text[from:to], from, to, expansion)
-			b.dynamic = true
+			b.expansion(b.text[from:to], from, to, q)
 		}
 	}
 }
