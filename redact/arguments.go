@@ -91,7 +91,7 @@ var (
 	portTools = &list{words: `ssh scp sftp rsync docker podman nerdctl docker-compose psql pg_dump pg_dumpall pg_restore pg_basebackup pg_isready
 		pgbench createdb dropdb createuser mysql mariadb mysqldump mysqladmin mysqlimport mysqlcheck mysqlshow redis-cli ps top lsof netstat ss
 		pgrep pkill journalctl systemctl systemd-run sudo su git cargo go install patch cpio nmap nc iptables strace date screen tmux
-		kubectl make pytest python python3 node renice curl rpm unzip`}
+		kubectl make mvn gradle useradd usermod pytest python python3 node renice curl rpm unzip`}
 )
 
 // take reports w if it is a secret under name.
@@ -182,6 +182,8 @@ func (r *reading) flag(i int) {
 		return
 	case m.kind == kindSecret && name == "--secret" && secretRefs.has(r.Program):
 		m.level = ifRandom
+	case m.level == ifRandom && m.kind == kindKey && (striking(value.Value) || homemade(value.Value)):
+		m.level = ifLikely
 	case m.kind == kindToken:
 		m.level = always
 	}

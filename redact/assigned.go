@@ -93,6 +93,8 @@ func (v *view) valueOf(n *site) (end int) {
 		return v.assigned(n, i+1, ':')
 	case prev == '<' || prev == ':' && i == tight && c == '>':
 		return v.element(n)
+	case c == '{' && i == tight && v.syntax == code: // C++
+		return v.quotedValue(n, i+1, n.level)
 	case c == '(' && i == tight:
 		return v.setter(n, i+1)
 	case c == ',' && n.quoted && v.argument(n):
@@ -166,7 +168,7 @@ func (v *view) member(name string, m meaning, value span, rule string) {
 		value.from, text, m = value.from+len(user)+1, text[len(user)+1:], password
 	}
 	// Variables are named with care: FOO_AUTH holds a credential unless it is a short word.
-	if m.level == ifLikely && len(text) >= 11 && !has(name, lower) && v.syntax != code && hasAnySuffix(name, "auth", "cred", "creds", "token", "key") && !isHost(text) {
+	if m.level == ifLikely && len(text) >= 11 && !has(name, lower) && v.syntax != code && hasAnySuffix(name, "auth", "cred", "creds", "credential", "credentials", "token", "key") && !isHost(text) {
 		m.level = always
 	}
 	if v.labels {

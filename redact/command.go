@@ -51,13 +51,14 @@ func (s *scanner) command(text string) *shell.Script {
 			}
 			s.arguments(argv)
 		}
+		written := outputFormat(c)
 		aimed := s.known.kinds != nil && destroys(c)
 		for i, a := range c.Args {
 			if c.Program == "alias" {
 				read(a.From(strings.IndexByte(a.Value, '=')+1), format{syntax: script})
 				continue
 			}
-			f := s.argumentFormat(c, i)
+			f := s.argumentFormat(c, i, written)
 			f.target = f.target || aimed
 			read(a, f)
 		}
@@ -65,7 +66,7 @@ func (s *scanner) command(text string) *shell.Script {
 			if !r.Inline() {
 				read(r.Word, format{syntax: word, target: true})
 			} else if !scripts[r.Word.Value] {
-				read(r.Word, inputFormat(c))
+				read(r.Word, inputFormat(c, written))
 			}
 		}
 	}
@@ -186,11 +187,11 @@ func destroys(c *shell.Command) bool {
 	return slices.ContainsFunc(c.Args, func(a shell.Word) bool { return destructiveVerbs.has(a.Value[:skip(a.Value, 0, letter)]) })
 }
 
-func (s *scanner) argumentFormat(c *shell.Command, i int) format {
+func (s *scanner) argumentFormat(c *shell.Command, i int, written format) format {
 	f := format{syntax: word, target: targetPrograms.has(c.Program) || i > 0 && targetFlags.has(c.Args[i-1].Value) && c.Program != "echo"}
 	switch arg := c.Args[i].Value; {
 	case c.Program == "echo" || c.Program == "printf":
-		if written := outputFormat(c); arg != "" && arg[0] != '-' && (arg[0] != '%' || i > 0) && written.syntax != script {
+		if arg != "" && arg[0] != '-' && (arg[0] != '%' || i > 0) && written.syntax != script {
 			f.holds = written.holds
 			if written.syntax == config {
 				f.syntax = config
@@ -207,7 +208,7 @@ func (s *scanner) argumentFormat(c *shell.Command, i int) format {
 // outputFormat is the format of the file that c's output goes to.
 func outputFormat(c *shell.Command) format {
 	for ; c != nil; c = c.Wrapper {
-		for _, r := range c.Redirects {
+		for _, r := range c.Redirects[:min(len(c.Redirects), 8)] {
 			if r.Writes() && r.FD != "2" && r.Word.Value != "/dev/null" {
 				return formatOf(r.Word.Value)
 			}
@@ -216,8 +217,8 @@ func outputFormat(c *shell.Command) format {
 	return format{}
 }
 
-// inputFormat is the format of a heredoc given to c.
-func inputFormat(c *shell.Command) format {
+// inputFormat is the format of a heredoc given to c, whose output has the format written.
+func inputFormat(c *shell.Command, written format) format {
 	for c.Wrapped != nil {
 		c = c.Wrapped
 	}
@@ -227,7 +228,7 @@ func inputFormat(c *shell.Command) format {
 	case c.Program == "tee" && len(c.Args) > 0:
 		return formatOf(c.Args[len(c.Args)-1].Value)
 	}
-	return outputFormat(c)
+	return written
 }
 
 // arguments applies the rules for commands to an argument vector.

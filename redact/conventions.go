@@ -19,7 +19,7 @@ var (
 
 // conventions reads a program that is in no table by the habits most share.
 func (r *reading) conventions() {
-	var user, topical bool
+	user, topical := containsFold(r.Program, "user"), false
 	verb := -1 // the argument that says a password follows
 	for i, arg := range r.Args {
 		name, _, _ := strings.Cut(arg.Value, "=")
@@ -129,7 +129,11 @@ func (r *reading) shortFlag(flag string, value shell.Word, signsIn bool) {
 
 // input is the literal text that the command reads: a heredoc, or what is echoed into it.
 func (r *reading) input() []shell.Word {
+	if r.inputRead > maxInput {
+		return nil
+	}
 	if w := r.Stdin(); w != nil {
+		r.inputRead += len(w.Value)
 		return []shell.Word{*w}
 	}
 	piped := r.PipedFrom
@@ -152,6 +156,10 @@ func (r *reading) input() []shell.Word {
 		case from.Stdin() != nil && from.Program == "cat":
 			words = append(words, *from.Stdin())
 		}
+		r.inputRead += len(from.Args)
+	}
+	for _, w := range words {
+		r.inputRead += len(w.Value)
 	}
 	return words
 }
@@ -166,7 +174,7 @@ func (r *reading) takeInput(slot *slotted) {
 			slot = &slotted{} // printf '%s:%s' user password
 		}
 		// What follows sudo's password is the input of the command it runs.
-		for from, lines := 0, 0; from < len(w.Value) && (lines == 0 || r.Program != "sudo") && r.inputRead < maxInput; lines++ {
+		for from, lines := 0, 0; from < len(w.Value) && (lines == 0 || r.Program != "sudo"); lines++ {
 			to, next := from, 0
 			for to < len(w.Value) && w.Value[to] != '\n' && !hasFold(w.Value, to, `\n`) {
 				to++
@@ -177,11 +185,10 @@ func (r *reading) takeInput(slot *slotted) {
 			if line := strings.TrimRight(w.Value[from:to], "\r"); len(line) > 1 && !strings.HasPrefix(line, "-----") && (!runs || !has(line, blank)) {
 				r.takeSlot(slot, w.Slice(from, from+len(line)), ruleStdin)
 			}
-			r.inputRead += next - from
 			from = next
 		}
 	}
 }
 
-// maxInput bounds the input read for passwords in one call, since many commands can share a heredoc.
-const maxInput = 16 << 20
+// maxInput bounds the input read for passwords in one pass, since many commands can share a heredoc.
+const maxInput = 8 << 20

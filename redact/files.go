@@ -50,6 +50,7 @@ var (
 
 // formatOf goes by a file's name.
 func formatOf(path string) (f format) {
+	path = behind(path, len(path), maxBack)
 	base := path[strings.LastIndexAny(path, `/\`)+1:]
 	name := strings.TrimPrefix(base, ".")
 	for _, suffix := range [...]string{".example", ".sample", ".bak", ".j2", ".tmpl", ".template", ".dist"} {

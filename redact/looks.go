@@ -70,10 +70,10 @@ func striking(v string) bool {
 func homemade(v string) bool {
 	word := strings.TrimRight(strings.TrimRight(v, "!?#*$@."), "0123456789")
 	digits := skip(v, len(word), digit) - len(word)
-	return len(word) >= 5 && digits >= 2 && digits <= 4 && all(word[1:], lower|digit) && is(word[0], letter) && !sampleWords.has(word) && !algorithms.has(v)
+	return len(word) >= 4 && digits >= 2 && digits <= 5 && all(word[1:], lower|digit) && is(word[0], letter) && !sampleWords.has(word) && !algorithms.has(v)
 }
 
-var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql"}
+var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql release node user host port uint arch armv"}
 
 // commonPairs lists, for each letter, those that often follow it in English and in code.
 var commonPairs = func() (t [26]uint32) {

@@ -114,8 +114,12 @@ func (v *view) paired(n *site) int {
 	next := until(ahead(t, i, 80), 0, letter) + i
 	end := skip(t, next, letter)
 	if next == end && at(t, i) == '>' && n.quoted || at(t, i) == '>' && n.quoted && !strings.Contains(t[i:next], "<") {
+		l := min(n.level, ifLikely)
+		if strings.Contains(n.name, ".") { // a setting, and not a translation
+			l = n.level
+		}
 		if size := strings.Index(ahead(t, i+1, maxBack), "</"); size > 0 && field != "for" && field != "id" {
-			v.take(n, span{i + 1, i + 1 + size}, min(n.level, ifLikely))
+			v.take(n, span{i + 1, i + 1 + size}, l)
 		}
 		return i
 	}
@@ -296,7 +300,7 @@ func (v *view) nearby(n *site) {
 		text := t[value.from:value.to]
 		given := quoted && hasAnySuffix(t[:i], "default=", "default = ", "default: ", "} = ", ", <<", "password from ", "' to ")
 		if (striking(text) && (n.kind != kindKey || len(text) >= 24 && n.level > ifRandom) || given && n.level == always && password.admits(text) ||
-			n.kind == kindPassword && (homemade(text) && (quoted || after == end))) && !v.identifierAt(i) && (quoted || !expression(text)) {
+			(n.kind == kindPassword || quoted && n.kind == kindSecret) && homemade(text) && (quoted || after == end)) && !v.identifierAt(i) && (quoted || !expression(text)) {
 			v.add(value.from, value.to, n.kind, ruleNearby)
 		}
 		i = max(i, after-1)
@@ -324,6 +328,11 @@ func (v *view) identified(i int) int {
 		if password.admits(text) && (containsFold(statement, "user ") || containsFold(statement, "grant ") || containsFold(statement, "role ") || word == "BY") &&
 			(quoted || word == "BY" && text != "RANDOM" || likely(text)) {
 			v.add(value.from, value.to, kindPassword, ruleSQL)
+		}
+		if next := skip(t, end, space); hasFold(t, next, "replace ") {
+			if old, _, ok := literal(t, next+len("replace ")); ok {
+				v.add(old.from, old.to, kindPassword, ruleSQL)
+			}
 		}
 		return end
 	}

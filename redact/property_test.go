@@ -138,3 +138,17 @@ func BenchmarkHostile(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkEvent is what the collector asks for one ordinary call.
+func BenchmarkEvent(b *testing.B) {
+	r := &Redactor{key: []byte("k")}
+	parts := []Part{
+		{`{"command":"cd /srv/shop && go test ./internal/orders/... 2>&1 | tail -20","description":"Run the order tests"}`, true},
+		{`{"effort":{"level":"high"},"duration_ms":55}`, true},
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		r.Together(parts)
+		r.Name("/home/deploy/projects/shop")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	betterleaks "github.com/betterleaks/betterleaks/config"
@@ -212,4 +213,19 @@ func TestFilter(t *testing.T) {
 	if err := filter.Copy(&out, strings.NewReader("\xff\xfep\x00")); !errors.Is(err, errUTF16) {
 		t.Errorf("UTF-16 gave %v", err)
 	}
+}
+
+func TestConcurrentUse(t *testing.T) {
+	r, cases := mustNew(t, Options{Key: []byte("k")}), examples(t)
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for _, e := range cases {
+				if got := r.Together([]Part{e.in}).Parts[0]; markers.ReplaceAllString(got, "█") != e.want {
+					t.Errorf("%s gave %s", e.in.Data, got)
+				}
+			}
+		})
+	}
+	wg.Wait()
 }

@@ -60,7 +60,7 @@ func (s *scanner) together(parts []Part) Result {
 	}
 	var edits [][]edit
 	for pass, changed := 0, true; changed && pass < maxPasses; pass++ {
-		changed, s.again = false, pass > 0
+		changed, s.again, s.inputRead = false, pass > 0, 0
 		for i, part := range parts {
 			text, markers := s.masked(result.Parts[i])
 			s.found, s.script = s.found[:0], nil

@@ -125,7 +125,7 @@ var triggers = sync.OnceValue(func() *matcher[trigger] {
 		topicManifest:   "kind: secret|kind: \"secret|stringdata:",
 		topicHash:       "$2a$|$2b$|$2y$|$1$|$5$|$6$|$y$|$apr1$|$argon2",
 		topicPrompt:     "assword|assphrase|chpasswd:",
-		topicConvention: " -p| -u | -k | -t | -a |login|user|<<<|unlock",
+		topicConvention: " -p| -u | -k | -t | -a | -w |login|user|<<<|unlock",
 	} {
 		for text := range strings.SplitSeq(keywords, "|") {
 			if text != "" {

@@ -4,7 +4,7 @@ import "strings"
 
 var (
 	// keyPrefixes say that what follows is a credential, idPrefixes that it is not.
-	keyPrefixes = &list{words: "sk rk ak key api apikey pat token tok secret sec live auth access private sa pwd pass sdk"}
+	keyPrefixes = &list{words: "sk rk ak key api apikey pat token tok tk secret sec live auth access private sa pwd pass sdk"}
 	idPrefixes  = &list{words: `sha sha1 sha224 sha256 sha384 sha512 md5 h1 blake3 hash commit rev digest etag nonce id uuid toolu srvtoolu
 		mcptoolu msg req request resp call chatcmpl cmpl run step thread asst file batch agent session sess trace span job task build cache
 		deps tmp temp user usr org team proj prj project acct account cus ch pi pm sub in evt price plan prod txn seti cs re po tr order

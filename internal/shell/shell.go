@@ -8,6 +8,7 @@ package shell
 // Limits of Parse. What lies past one is left out and sets Script.Incomplete.
 const (
 	maxSource   = 1 << 20
+	maxNested   = 2 * maxSource // bytes of all nested scripts
 	maxCommands = 20_000
 	maxWrappers = 16  // wrappers and nested scripts around one command
 	maxNesting  = 200 // blocks and substitutions around one command

@@ -191,7 +191,7 @@ func (s scope) shell(c *Command) {
 // input reads the text that a heredoc or an echo feeds to a shell.
 func (s scope) input(c *Command) {
 	text := s.stdin
-	if text == nil && len(s.piped) == 1 {
+	if text == nil && len(s.piped) == 1 && s.script.nested <= maxNested {
 		switch from := s.piped[0]; from.Program {
 		case "echo":
 			text = new(Join(Syntax{Stop: true}.Parse(from.Args).Operands))
@@ -209,7 +209,7 @@ func (s scope) code(c *Command, text Word) {
 	c.Code = &text
 	s.text, s.outer = text.Value, c.Code
 	// Several shells can be fed one heredoc, so the depth alone is no bound.
-	if s.script.nested += len(s.text); s.script.nested > 4*maxSource {
+	if s.script.nested += len(s.text); s.script.nested > maxNested {
 		s.script.Incomplete = true
 		return
 	}
