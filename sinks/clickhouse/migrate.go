@@ -34,6 +34,11 @@ func migration(version int) ([]string, error) {
 		return nil, err
 	}
 	statements := strings.Split(strings.TrimSuffix(strings.TrimSpace(string(b)), ";"), ";\n")
+	if version == SchemaVersion {
+		for _, view := range Views() {
+			statements = append(statements, view.Create())
+		}
+	}
 	return append(statements, fmt.Sprintf("ALTER TABLE events MODIFY COMMENT '"+schemaComment+"'", version)), nil
 }
 

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tooltrail/tooltrail/internal/history"
+)
+
+func init() { commands = append(commands, exportCommand) }
+
+func exportCommand(a *app) *cobra.Command {
+	r := a.reading(&cobra.Command{
+		Use:   "export",
+		Short: "Write calls as JSON lines, CSV or OCSF",
+		Long:  "Write any number of calls to standard output, oldest first. The CSV is safe to open in a spreadsheet.",
+		Example: `  tooltrail export --since 2026-01 --until 2026-03 --format csv > q1.csv
+  tooltrail export --since yesterday --until yesterday --format ocsf`,
+	}, func(r *reading, _ []string) error {
+		end, err := r.Export(r.cmd.Context(), os.Stdout, r.filter, r.format, r.limit)
+		if err == nil {
+			r.finish("calls", r.limit, end)
+		}
+		return err
+	}).withFilter()
+	return r.withOutput(0, history.ExportFormats...)
+}

@@ -1,0 +1,134 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	ch "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// SQL runs an auditor's query. It passes begin the columns' names, and then take
+// up to limit rows (0 for all), each a JSON value for each column.
+func (c Client) SQL(ctx context.Context, query string, limit int, begin func(columns []string) error, take func([]jsontext.Value) error) (End, error) {
+	first := true
+	return c.ask(ctx, Question{Topic: topicSQL, Text: query, Page: Page{Limit: limit}}, func(line []byte) error {
+		if first {
+			first = false
+			var columns []string
+			return errors.Join(json.Unmarshal(line, &columns, Lenient), begin(columns))
+		}
+		var row []jsontext.Value
+		if err := json.Unmarshal(line, &row, Lenient); err != nil {
+			return err
+		}
+		return take(row)
+	})
+}
+
+func (s *Store) sql(ctx context.Context, q Question, out *answer) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if s.Host != "" {
+		var err error
+		if ctx, err = s.confine(ctx, q.Text); err != nil {
+			return err
+		}
+	}
+	rows, err := s.Reader.Query(ctx, q.Text)
+	if errors.Is(err, io.EOF) { // how the driver reports a statement that has no result
+		return badRequest(errors.New("the statement gave no result; SQL here can only read"))
+	} else if err != nil {
+		return err
+	}
+	defer rows.Close()
+	defer cancel() // first, or Close would read the rest
+	columns, types := rows.Columns(), rows.ColumnTypes()
+	if err := out.row(columns); err != nil {
+		return err
+	}
+	values := make([]any, len(types))
+	take := out.upTo(q.Page.Limit, func() any { return values })
+	for rows.Next() {
+		for i, t := range types {
+			values[i] = new(any)
+			if t.ScanType() != nil {
+				values[i] = reflect.New(t.ScanType()).Interface()
+			}
+		}
+		if err := rows.Scan(values...); err != nil {
+			return err
+		}
+		for i, v := range values {
+			if text, ok := v.(*string); ok && columns[i] == "input" && strings.HasPrefix(*text, "{") && jsontext.Value(*text).IsValid(Lenient) {
+				values[i] = jsontext.Value(*text)
+			} else {
+				values[i] = plain(reflect.ValueOf(v))
+			}
+		}
+		if err := take(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// plain returns a value of any ClickHouse type as one that JSON can hold.
+func plain(v reflect.Value) any {
+	if !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && v.IsNil() {
+		return nil
+	}
+	switch value := v.Interface().(type) {
+	case *time.Time, time.Time, json.Marshaler:
+		return value
+	case fmt.Stringer:
+		return value.String()
+	}
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return plain(v.Elem())
+	case reflect.Slice:
+		list := make([]any, v.Len())
+		for i := range list {
+			list[i] = plain(v.Index(i))
+		}
+		return list
+	case reflect.Map:
+		members := make(map[string]any, v.Len())
+		for key, value := range v.Seq2() {
+			members[fmt.Sprint(key.Interface())] = plain(value)
+		}
+		return members
+	case reflect.Float32, reflect.Float64:
+		if math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
+			return nil
+		}
+	}
+	return v.Interface()
+}
+
+// confine keeps a query within this host's events on a server that others share,
+// where it runs with the account that also inserts. The query's own settings and
+// table functions could get round the filter, so it may have neither.
+func (s *Store) confine(ctx context.Context, query string) (context.Context, error) {
+	ctx = ch.Context(ctx, ch.WithSettings(ch.Settings{
+		"readonly": 1, "allow_ddl": 0, "max_execution_time": 300, "max_memory_usage": 4 << 30,
+		"additional_table_filters": ch.CustomSetting{Value: "{'events': " + lit("host = "+lit(s.Host)) + "}"},
+	}))
+	return ctx, nil
+}
+
+// shapeOf returns SQL without its comments, and with ? for each quoted text.
+func shapeOf(query string) string {
+	quoted := regexp.MustCompile(`(?s)'(\\.|[^'\\])*('|\\?$)|"(\\.|[^"\\])*("|\\?$)|` + "`(\\\\.|[^`\\\\])*(`|\\\\?$)" +
+		`|(\$\w*\$|[‘“]|/\*).*|(--|#|//)[^\n]*|\b0[xXbB]\w+|\b(?i:char|tuple|array)\s*\([\d\s,]+\)|\b\d{6,}\b`)
+	return strings.Join(strings.Fields(quoted.ReplaceAllString(query, "?")), " ")
+}

@@ -1,0 +1,66 @@
+// Package history answers questions about the stored record.
+//
+// A Client asks and a Store answers, over HTTP: through the collector's query
+// socket, which knows who is asking, or within one process for a fleet.
+//
+// A call is made of several events, so a question about calls is answered a
+// window of time after another. Indexes find a window's candidates, and only their
+// events are made into calls, by the same SQL as the calls view.
+package history
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+)
+
+// A Store answers from ClickHouse with one caller's rights.
+type Store struct {
+	Conn   driver.Conn // runs the queries of this package
+	Reader driver.Conn // runs the caller's own SQL
+	Host   string      // if set, the caller sees this host alone
+	UID    *uint32     // if set, the caller is no auditor, and sees this uid alone
+
+	// Refresh, if set, waits briefly for the store to hold what has been acknowledged.
+	Refresh func(context.Context)
+	// Fingerprint, if set, returns what markers carry for a secret.
+	Fingerprint func(secret string) string
+}
+
+// visible is the condition that every query of events starts from.
+func (s *Store) visible() string {
+	var host, uid string
+	if s.Host != "" {
+		host = "host = " + lit(s.Host)
+	}
+	if s.UID != nil {
+		uid = fmt.Sprintf("uid = %d AND route != 'collector'", *s.UID)
+	}
+	return and(host, uid)
+}
+
+func (s *Store) row(ctx context.Context, query string, into ...any) error {
+	return s.rows(ctx, query, into, func() error { return nil })
+}
+
+// rows scans each row into the same places, and calls took after it.
+func (s *Store) rows(ctx context.Context, query string, into []any, took func() error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rows, err := s.Conn.Query(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err = rows.Scan(into...); err == nil {
+			err = took()
+		}
+		if err != nil {
+			cancel() // or Close would read the rest
+			return err
+		}
+	}
+	return rows.Err()
+}

@@ -1,0 +1,149 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/table"
+)
+
+func (c Call) members() (members map[string]jsontext.Value) {
+	_ = json.Unmarshal(c.Input, &members, Lenient) // it is an object
+	return members
+}
+
+// Summary returns what the call did, in short: its command, path or address, or
+// else its whole input. It is stored text, not yet safe to print.
+func (c Call) Summary() string {
+	if c.Erased && len(c.Input) <= len("{}") {
+		return "(erased)"
+	}
+	members := c.members()
+	if pattern := members["pattern"]; pattern.Kind() == '"' && (c.Tool == "Grep" || c.Tool == "Glob") {
+		return strings.TrimSpace(table.String(pattern) + " " + table.String(members["path"]))
+	}
+	for _, name := range []string{"command", "file_path", "notebook_path", "url", "query", "skill", "description"} {
+		if value := members[name]; value.Kind() == '"' && !strings.HasPrefix(c.Tool, "mcp__") {
+			return table.String(value)
+		}
+	}
+	return string(c.Input)
+}
+
+// A DiffLine is a line of a change to a file.
+type DiffLine struct {
+	Op   string // "+", "-", " ", or "@" between two places
+	Text string
+}
+
+// Diff returns the change that an Edit, MultiEdit, Write or NotebookEdit asked for,
+// and nothing for other tools. What a Write replaced is not on record.
+func (c Call) Diff() (lines []DiffLine) {
+	type edit struct {
+		Old string `json:"old_string"`
+		New string `json:"new_string"`
+	}
+	var input struct {
+		edit
+		Edits   []edit `json:"edits"`
+		Content string `json:"content"`
+		Source  string `json:"new_source"`
+	}
+	_ = json.Unmarshal(c.Input, &input, Lenient) // an invalid call may have anything
+	switch c.Tool {
+	case "Edit":
+		input.Edits = []edit{input.edit}
+	case "Write", "NotebookEdit":
+		input.Edits = []edit{{New: input.Content + input.Source}}
+	case "MultiEdit":
+	default:
+		return nil
+	}
+	for _, e := range input.Edits {
+		before, after := whole(e.Old), whole(e.New)
+		diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines) // the edits are its own
+		for _, hunk := range diff.Hunks {
+			if len(lines) > 0 {
+				lines = append(lines, DiffLine{Op: "@"})
+			}
+			for _, line := range hunk.Lines {
+				op := " "
+				switch line.Kind {
+				case udiff.Insert:
+					op = "+"
+				case udiff.Delete:
+					op = "-"
+				}
+				lines = append(lines, DiffLine{op, strings.TrimSuffix(line.Content, "\n")})
+			}
+		}
+	}
+	return lines
+}
+
+func whole(lines string) string {
+	if lines == "" {
+		return ""
+	}
+	return strings.TrimSuffix(lines, "\n") + "\n"
+}
+
+// Notes returns what a reader of the call should also know, in a few words each.
+func (c Call) Notes() (notes []string) {
+	add := func(holds bool, note string) {
+		if holds {
+			notes = append(notes, note)
+		}
+	}
+	by := cmp.Or(map[string]string{"person": "a person", "config": "a rule", "hook": "a hook", "mode": "the mode", "classifier": "the classifier"}[c.Approval], c.Approval)
+	add(c.Approval != "" && c.Outcome == event.Denied, "by "+by)
+	add(c.Approval == "person" && c.Outcome != event.Denied && c.SeenBy != Shell, "approved by a person")
+	add(c.SeenBy == Shell, "typed by a person")
+	add(c.Background, "in the background")
+	add(c.ExitCode != 0, fmt.Sprint("exit ", c.ExitCode))
+	add(c.DurationMS >= 1000, (time.Duration(c.DurationMS) * time.Millisecond).Round(100*time.Millisecond).String())
+	add(c.SeenBy == "transcript", "seen by the transcript alone")
+	add(c.Disputed, "witnesses disagree")
+	add(c.CutBytes > 0, fmt.Sprint(c.CutBytes, " bytes not kept"))
+	return notes
+}
+
+// Summary returns what the mark tells, in short. It is not yet safe to print.
+func (m Mark) Summary() string {
+	var detail struct {
+		Source string `json:"source"`
+		Reason string `json:"reason"`
+		File   string `json:"file_path"`
+	}
+	_ = json.Unmarshal(m.Detail, &detail, Lenient) // none of it is needed
+	words, about := m.Kind, m.Error
+	switch m.Kind {
+	case event.UserPromptSubmit:
+		words, about = "prompt "+event.Head(m.PromptID, 8), fmt.Sprint(m.TextBytes, " bytes")
+	case event.SessionStart:
+		words, about = "session started", detail.Source
+	case event.SessionEnd:
+		words, about = "session ended", detail.Reason
+	case event.SubagentStart:
+		words, about = "subagent started", m.AgentType
+	case event.SubagentStop:
+		words, about = "subagent stopped", m.AgentType
+	case event.PermissionRequest:
+		words, about = "permission asked for", m.Tool
+	case event.Interrupt:
+		words, about = "interrupted", detail.Reason
+	case event.ConfigChange:
+		words, about = "settings changed", cmp.Or(detail.File, detail.Source)
+	}
+	if about == "" {
+		return words
+	}
+	return strings.TrimSpace(words) + " (" + about + ")"
+}
