@@ -172,7 +172,7 @@ func (r *reading) finish(what string, rows int, end history.End) {
 	case rows == 0 && r.format == table.Text:
 		notef("no %s found", what)
 	}
-	if end.Lag > 0 {
-		notef("the store is %v behind, so the latest records are not in this answer", end.Lag.Round(time.Second))
+	if end.LagSeconds > 0 {
+		notef("the store is %v behind, so the latest records are not in this answer", time.Duration(end.LagSeconds)*time.Second)
 	}
 }

@@ -45,8 +45,8 @@ type Page struct {
 
 // An End says what a list leaves out.
 type End struct {
-	Next string        `json:"next,omitzero"`            // if the limit cut the list; for calls, the next page's cursor
-	Lag  time.Duration `json:"lag,omitzero,format:nano"` // how far the store is behind what was acknowledged
+	Next       string `json:"next,omitzero"`        // if the limit cut the list; for calls, the next page's cursor
+	LagSeconds int    `json:"lag_seconds,omitzero"` // how far the store is behind what was acknowledged
 }
 
 // More is the Next of a list that has no cursor.
@@ -160,7 +160,7 @@ func (s *Store) Answer(ctx context.Context, w http.ResponseWriter, q Question, l
 	if err := s.Permit(q); err != nil {
 		return err
 	}
-	out := &answer{End: End{Lag: lag}, to: w, buffer: bufio.NewWriterSize(w, 64<<10)}
+	out := &answer{End: End{LagSeconds: int(lag / time.Second)}, to: w, buffer: bufio.NewWriterSize(w, 64<<10)}
 	out.encoder = jsontext.NewEncoder(out.buffer, Lenient)
 	err := q.topic().answer(s, ctx, q, out)
 	if errors.Is(err, errEnough) {

@@ -45,7 +45,7 @@ type Coverage struct {
 	Missed      uint64    `json:"missed"`
 	Backfill    uint64    `json:"backfill"`
 	Shell       uint64    `json:"shell"`
-	Last        time.Time `json:"last"`                  // call
+	Last        time.Time `json:"last"`         // call
 	FirstMissed time.Time `json:"first_missed"` // zero if none was
 	LastMissed  time.Time `json:"last_missed"`
 	MissedCalls []string  `json:"missed_calls"` // the ids of the first hundred
