@@ -1,15 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"net/url"
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/tooltrail/tooltrail/internal/describe"
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/rules"
 )
 
@@ -86,20 +92,33 @@ func rulesShowCommand(a *app) *cobra.Command {
 }
 
 func rulesTestCommand(a *app) *cobra.Command {
+	var since string
 	cmd := &cobra.Command{
 		Use:   "test [FILE|ID]...",
 		Short: "Try rules on their examples, or on history",
 		Long: `Check that rules match their examples, which are never run. With no argument,
-every rule is tested. A FILE need not be installed.`,
+every rule is tested. A FILE need not be installed. With --since, also list the
+past calls that the rules would flag; nothing stored is changed.`,
 		Example: "  tooltrail rules test\n  tooltrail rules test new.yaml --since 30d",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			filter, err := history.ParseFilter(url.Values{"since": {since}}, time.Now())
+			if err != nil {
+				return usagef("--%v", err)
+			}
 			chosen, err := a.chosenRules(cmd, args)
 			if err != nil {
 				return err
 			}
-			return testExamples(cmd.OutOrStdout(), chosen)
+			if err := testExamples(cmd.OutOrStdout(), chosen); err != nil || since == "" {
+				return err
+			}
+			if len(args) == 0 {
+				chosen = slices.DeleteFunc(chosen, func(r *rules.Rule) bool { return r.Disabled })
+			}
+			return a.testHistory(cmd, rules.Only(chosen...), filter)
 		},
 	}
+	cmd.Flags().StringVar(&since, "since", "", "also try the rules on the calls since `TIME`, such as 30d")
 	return cmd
 }
 
@@ -137,6 +156,44 @@ func testExamples(out io.Writer, chosen []*rules.Rule) error {
 	fmt.Fprintf(out, "%s, %s, %d failed.\n", english.Plural(len(chosen), "rule", ""), english.Plural(tried, "example", ""), failures)
 	if failures > 0 {
 		return errReported
+	}
+	return nil
+}
+
+// testHistory prints the latest few calls that each rule matches, and counts them all.
+func (a *app) testHistory(cmd *cobra.Command, set *rules.Set, filter history.Filter) error {
+	const shown = 10
+	client, err := a.collector()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	calls, counts, latest := 0, map[string]int{}, map[string][]string{}
+	end, err := client.EachCall(cmd.Context(), filter, history.Page{}, func(c history.Call) error {
+		calls++
+		e := &event.Event{Tool: c.Tool, Input: c.Input, Cwd: c.Cwd, PermissionMode: c.PermissionMode}
+		facts := describe.Call(e, nil)
+		for _, r := range set.Match(e, facts) {
+			if counts[r.ID]++; counts[r.ID] <= shown {
+				what := fmt.Sprintf("%s, %s, %s: %s", c.User, c.ToolUseID, c.Tool, cmp.Or(facts.Command, string(c.Input)))
+				latest[r.ID] = append(latest[r.ID], fmt.Sprintf("  %s  %.200q\n", c.Time.Local().Format("2006-01-02 15:04:05 MST"), what))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "Tried on %s.\n", english.Plural(calls, "past call", ""))
+	for _, r := range set.Rules() {
+		fmt.Fprintf(out, "%s (%s) would flag %d\n%s", r.ID, r.Severity, counts[r.ID], strings.Join(latest[r.ID], ""))
+		if counts[r.ID] > shown {
+			fmt.Fprintf(out, "  and %d earlier\n", counts[r.ID]-shown)
+		}
+	}
+	if end.LagSeconds > 0 {
+		notef("the store is %v behind, so the latest calls were not tried", time.Duration(end.LagSeconds)*time.Second)
 	}
 	return nil
 }

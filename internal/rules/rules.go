@@ -129,7 +129,7 @@ type Example struct {
 
 // Test tries a rule's examples, and returns their number and those that fail.
 func (r *Rule) Test() (tried int, failed []Example) {
-	alone := r.Alone()
+	alone := Only(r)
 	for _, x := range r.examples {
 		e := &event.Event{Tool: x.Tool, Input: x.Input, Cwd: x.Cwd, PermissionMode: x.Mode}
 		if matched := alone.Match(e, describe.Call(e, nil)); (matched != nil) != x.Match {
@@ -139,9 +139,11 @@ func (r *Rule) Test() (tried int, failed []Example) {
 	return len(r.examples), failed
 }
 
-// Alone returns a set of just this rule, enabled even if it is not.
-func (r *Rule) Alone() *Set {
-	s := &Set{rules: []*Rule{r}}
-	s.index.add(0, r.needs)
+// Only returns a set of just these rules, in which even a disabled one matches.
+func Only(rules ...*Rule) *Set {
+	s := &Set{rules: rules}
+	for i, r := range rules {
+		s.index.add(i, r.needs)
+	}
 	return s
 }

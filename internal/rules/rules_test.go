@@ -109,7 +109,7 @@ func TestWrappersHideNothing(t *testing.T) {
 			}
 			quoted := "'" + strings.ReplaceAll(command, "'", `'\''`) + "'"
 			for _, form := range []string{"bash -c %s", "true && timeout 5 sh -ec %s | cat", "x=$(eval %s)"} {
-				if findings(r.Alone(), bash(fmt.Sprintf(form, quoted))) == "" {
+				if findings(Only(r), bash(fmt.Sprintf(form, quoted))) == "" {
 					t.Errorf("%s misses "+form, r.ID, quoted)
 				}
 			}
