@@ -77,4 +77,8 @@ func TestDoctor(t *testing.T) {
 	}
 	m.claude("alice", "", "", bash("seen", "true"))
 	t.Log(m.run("alice", "set -o pipefail; tooltrail doctor | tee /tmp/report; grep -q 'ran in each' /tmp/report"))
+
+	// An admin learns of another user's silent hook from that user's imported transcripts.
+	m.claude("bob", "GOMEMLIMIT=lots", "", bash("hidden", "true"))
+	m.refuse("root", "systemctl start tooltrail-import; tooltrail doctor", "missed 1 of the 1 calls of bob")
 }

@@ -81,7 +81,7 @@ func boot(t *testing.T) machine {
 	m := machine{t, first.Process.Pid}
 	t.Cleanup(func() {
 		if t.Failed() {
-			journal, _ := m.try("root", "journalctl -n 40 -u 'tooltrail*' -o short-precise | cut -c1-300")
+			journal, _ := m.try("root", "journalctl -t tooltrail -t systemd -n 30 -o short-precise | cut -c1-300")
 			t.Log("the machine's journal:\n" + journal)
 		}
 		_ = first.Process.Kill() // and so everything in its pid namespace

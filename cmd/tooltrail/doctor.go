@@ -2,9 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json"
@@ -13,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/doctor"
 	"github.com/tooltrail/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/table"
 	"github.com/tooltrail/tooltrail/internal/version"
 )
 
@@ -30,7 +28,7 @@ does not count.`,
 		GroupID: groupSetUp,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if format != "table" && format != "jsonl" {
+			if format != table.Text && format != table.JSONL {
 				return usagef("--format is table or jsonl, not %q", format)
 			}
 			o := doctor.Options{Version: version.String()}
@@ -43,32 +41,24 @@ does not count.`,
 			}
 			out := cmd.OutOrStdout()
 			failures := doctor.Run(cmd.Context(), o, func(f doctor.Finding) {
-				if format == "jsonl" {
+				if format == table.JSONL {
 					line, _ := json.Marshal(f, jsontext.AllowInvalidUTF8(true))
 					fmt.Fprintf(out, "%s\n", line)
 					return
 				}
-				if fmt.Fprintf(out, "%-4s  %-9s  %s\n", f.Status, f.Check, plainLine(f.Detail)); f.Remedy != "" {
-					fmt.Fprintf(out, "%15s  %s\n", "remedy:", plainLine(f.Remedy))
+				if fmt.Fprintf(out, "%-4s  %-9s  %s\n", f.Status, f.Check, table.Safe(f.Detail)); f.Remedy != "" {
+					fmt.Fprintf(out, "%15s  %s\n", "remedy:", table.Safe(f.Remedy))
 				}
 			})
 			if failures == 0 {
 				return nil
 			}
-			if format == "table" {
+			if format == table.Text {
 				fmt.Fprintf(out, "\n%s failed.\n", english.Plural(failures, "check", ""))
 			}
 			return errReported
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "table", "table or jsonl")
+	cmd.Flags().StringVar(&format, "format", table.Text, "table or jsonl")
 	return cmd
-}
-
-// plainLine keeps text from a project's settings from steering the terminal.
-func plainLine(text string) string {
-	if text = strings.ReplaceAll(text, "\n", "; "); strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

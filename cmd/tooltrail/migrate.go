@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +28,8 @@ func migrateCommand(a *app) *cobra.Command {
 		if given.DSN != "" {
 			c.ClickHouse.DSN, c.ClickHouse.PasswordFile = given.DSN, ""
 		}
-		if given.PasswordFile != "" {
-			c.ClickHouse.PasswordFile = given.PasswordFile
-		}
+		c.ClickHouse.PasswordFile = cmp.Or(given.PasswordFile, c.ClickHouse.PasswordFile)
+		c.ClickHouse.CAFile = cmp.Or(given.CAFile, c.ClickHouse.CAFile)
 		if err == nil && c.ClickHouse.DSN == "" && !print {
 			err = usagef("name a server with --dsn or clickhouse.dsn; the embedded engine migrates itself")
 		}
@@ -73,6 +73,7 @@ runs on each address of the DSN in turn.`,
 	}
 	cmd.PersistentFlags().StringVar(&given.DSN, "dsn", "", "use the server and account at `DSN`, not clickhouse.dsn")
 	cmd.PersistentFlags().StringVar(&given.PasswordFile, "password-file", "", "read the account's password from `FILE`")
+	cmd.PersistentFlags().StringVar(&given.CAFile, "ca-file", "", "trust the certificates in `FILE` for that server")
 	cmd.Flags().BoolVar(&print, "print", false, "print the SQL, and run none")
 	cmd.Flags().BoolVar(&layout.Roles, "roles", false, "also make the roles and row policies of hosts, auditors and erasure")
 	cmd.Flags().BoolVar(&layout.Replicated, "replicated", false, "make replicated tables")

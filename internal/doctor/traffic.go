@@ -16,6 +16,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/transcript"
 )
@@ -106,6 +107,38 @@ func (e *exam) checkTraffic(ctx context.Context) {
 	if info, err := os.Stat(strings.TrimSuffix(e.hook.file.Path, pluginSuffix)); err == nil && info.ModTime().After(since) {
 		since = info.ModTime()
 	}
+	e.checkOwnTraffic(ctx, since)
+	if e.status.Shared && e.status.Auditor && e.hook.file.Scope == settings.Managed {
+		e.checkAllTraffic(ctx, since)
+	}
+}
+
+// checkAllTraffic judges by imported transcripts, since only their owners read the files.
+func (e *exam) checkAllTraffic(ctx context.Context, since time.Time) {
+	if yesterday := time.Now().Add(-24 * time.Hour); since.Before(yesterday) {
+		since = yesterday
+	}
+	sessions, _, err := history.Client{Client: e.client}.Coverage(ctx, history.Filter{Since: since})
+	if err != nil {
+		e.warn("traffic", "traffic-unknown", fmt.Sprintf("cannot compare other users' transcripts: %v", err), "see "+e.collectorLog())
+		return
+	}
+	users, clean := history.ByUser(sessions), true
+	for _, u := range users {
+		missed := u.Missed + u.Backfill
+		detail := fmt.Sprintf("the hook missed %d of the %d calls of %s since %s", missed, u.Calls, u.User, since.Format(time.DateTime))
+		if clean = clean && missed == 0; missed > 0 && u.Both+u.HooksOnly == 0 {
+			e.fail("traffic", "hook-never-runs", detail, e.silenceRemedy())
+		} else if missed > 0 {
+			e.warn("traffic", "calls-missed", detail, "see: "+e.command("coverage --since 24h"))
+		}
+	}
+	if clean {
+		e.ok("traffic", "no imported transcript since %s has a call that the hook missed (users with calls: %d)", since.Format(time.DateTime), len(users))
+	}
+}
+
+func (e *exam) checkOwnTraffic(ctx context.Context, since time.Time) {
 	last := e.recentSessions(ctx, since)
 	sessions := slices.SortedFunc(maps.Keys(last), func(a, b string) int { return last[b].Compare(last[a]) })
 	var unseen []string
