@@ -71,7 +71,7 @@ func (b *batch) commit() error {
 	}
 	defer b.drop()
 	started := time.Now()
-	added, err := b.append(b.entries...)
+	added, err := b.book.Admit(b.entries, b.append)
 	if err != nil {
 		b.pipeline.Load().inputs.Clear() // no later event may count as a repeat of these
 		return err

@@ -18,6 +18,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/tooltrail/tooltrail/internal/config"
+	"github.com/tooltrail/tooltrail/internal/erasure"
 	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/places"
@@ -63,6 +64,10 @@ type Collector struct {
 	notes      chan ledger.Entry // the collector's own records, waiting for the ledger
 	writeError atomic.Pointer[error]
 	hasJournal atomic.Bool
+
+	checkpoints *checkpoints
+	book        *erasure.Book
+	removing    sync.RWMutex // held for reading by whatever must not see records change
 }
 
 // Run serves until ctx ends, and then stops cleanly.
@@ -100,6 +105,7 @@ func Run(ctx context.Context, o Options) error {
 		func(ctx context.Context) { c.serveEvents(ctx, events) },
 		func(ctx context.Context) { c.serveQueries(ctx, queries) },
 		c.serveMetrics, c.followSpool, c.followJournal, c.importTranscripts, c.keepHouse,
+		c.keepSigning, c.keepAnnouncing, c.keepRemoving,
 	)
 	c.Log.Info("collecting", "socket", o.Places.EventSocket(), "log", c.ledger.Head().Log, "every_user", c.shared)
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
@@ -127,6 +133,9 @@ func (c *Collector) open(settings config.Config) (err error) {
 	if err := c.configure(settings); err != nil {
 		return err
 	}
+	if c.book, err = erasure.OpenBook(filepath.Join(c.Places.State, bookFile)); err != nil {
+		return err
+	}
 	var recovery ledger.Recovery
 	if c.ledger, recovery, err = ledger.Open(filepath.Join(c.Places.State, "ledger"), int64(settings.Limits.Ledger)); err != nil {
 		return err
@@ -136,7 +145,11 @@ func (c *Collector) open(settings config.Config) (err error) {
 	c.alerts = c.newAlerts()
 	c.sink = c.newSink(settings.ClickHouse)
 	c.metrics = c.newMetrics()
+	if c.checkpoints, err = c.newCheckpoints(); err != nil {
+		return errors.Join(err, c.ledger.Close())
+	}
 	c.recordStart(recovery)
+	_, _ = c.sign() // keepSigning tries again
 	return nil
 }
 
@@ -171,6 +184,8 @@ func (c *Collector) finish(waitForStore bool) {
 	if err := c.record(event.Stop, event.RunNote{}); err == nil {
 		_ = os.Remove(c.runningFile())
 	}
+	_, _ = c.sign() // or else the next start does
+	defer c.announceLast()
 	ctx, cancel := context.WithTimeout(context.Background(), stopWait)
 	defer cancel()
 	if waitForStore && c.sink.State().Err == nil && c.sink.Await(ctx) != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/history"
@@ -33,11 +35,18 @@ func (c *Collector) history(w http.ResponseWriter, r *http.Request, caller api.C
 	}
 
 	note, detail := store.Account(question, p.Redactor.Name)
+	if err := c.recordRead(caller, note, detail); err != nil {
+		return err
+	}
+	return store.Answer(r.Context(), w, question, lag)
+}
+
+func (c *Collector) recordRead(caller api.Caller, note history.ReadNote, detail jsontext.Value) error {
 	read := c.own(event.Read, note)
 	read.Detail, read.LoginUser = detail, ""
 	attribute(read, caller.Peer)
 	if _, err := c.append(ledger.Seal(read, nil)); err != nil {
 		return api.Errorf(http.StatusServiceUnavailable, "every read is recorded, and this one cannot be: %v", err)
 	}
-	return store.Answer(r.Context(), w, question, lag)
+	return nil
 }

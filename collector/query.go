@@ -19,6 +19,7 @@ func (c *Collector) routes() http.Handler {
 	mux.Handle("GET /v1/status", api.Handler(c.status))
 	mux.Handle("GET /v1/probe", api.Handler(c.probe))
 	mux.Handle("POST "+history.Path, api.Handler(c.history))
+	c.proofRoutes(mux)
 	mux.Handle("GET /metrics", api.Handler(func(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
 		if !caller.Auditor {
 			return api.Errorf(http.StatusForbidden, "metrics are for root and the group %s", places.AuditorsGroup)

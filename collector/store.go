@@ -7,7 +7,6 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/engine"
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 )
@@ -85,7 +84,7 @@ func (c *Collector) attach(ctx context.Context, targets func() (own, reader clic
 func (c *Collector) newSink(settings config.ClickHouse) *clickhouse.Sink {
 	options := clickhouse.Options{
 		Ledger: c.ledger, Store: &c.store, Dir: c.Places.State, Host: c.host, Log: c.Log, Gap: c.gap,
-		Link: func(note event.LinkNote) ledger.Entry { return ledger.Seal(c.own(event.Link, note), nil) },
+		Link: c.link,
 	}
 	if settings.DSN != "" {
 		options.Patience = 30 * time.Second

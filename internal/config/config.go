@@ -17,11 +17,13 @@ type Config struct {
 	Heartbeat   Duration      `mapstructure:"heartbeat"`
 	Alerts      Alerts        `mapstructure:"alerts"`
 	Capture     event.Capture `mapstructure:"capture"`
+	Checkpoint  Checkpoint    `mapstructure:"checkpoint"`
 	ClickHouse  ClickHouse    `mapstructure:"clickhouse"`
 	Journal     Journal       `mapstructure:"journal"`
 	Limits      Limits        `mapstructure:"limits"`
 	Metrics     Metrics       `mapstructure:"metrics"`
 	Redact      Redact        `mapstructure:"redact"`
+	Retention   Retention     `mapstructure:"retention"`
 	Rules       Rules         `mapstructure:"rules"`
 	Transcripts Transcripts   `mapstructure:"transcripts"`
 }
@@ -31,6 +33,7 @@ func Default() Config {
 	return Config{
 		Heartbeat:   Duration(5 * time.Minute),
 		Alerts:      defaultAlerts(),
+		Checkpoint:  defaultCheckpoint(),
 		ClickHouse:  defaultClickHouse(),
 		Journal:     Journal{Input: true},
 		Limits:      defaultLimits(),
@@ -42,10 +45,12 @@ func (c Config) check() error {
 	return errors.Join(
 		atLeast("heartbeat", c.Heartbeat, Duration(time.Second)),
 		c.Alerts.check(),
+		c.Checkpoint.check(),
 		c.ClickHouse.check(),
 		c.Limits.check(),
 		c.Metrics.check(),
 		c.Redact.check(),
+		c.Retention.check(),
 	)
 }
 

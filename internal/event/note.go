@@ -38,6 +38,11 @@ type AlertNote struct {
 type LinkNote struct {
 	Parent string `json:"parent"`
 	Agreed uint64 `json:"agreed"`
+	Root   []byte `json:"root,omitzero"` // of the parent's tree at Agreed
+	// Held is how many records the store had been seen to hold. A restore never
+	// makes it more than Agreed; a change in the store does.
+	Held uint64 `json:"held,omitzero"`
+	Live bool   `json:"live,omitzero"` // the store had agreed earlier in the same run
 }
 
 // A RunNote is the note of a Start, Stop, UncleanStop, Heartbeat or Reconfigured record.

@@ -29,6 +29,11 @@ const (
 	Link         = "tooltrail.link" // the first record of a log that continues another
 	Read         = "tooltrail.read"
 	Checkpoint   = "tooltrail.checkpoint"
+	Erasure      = "tooltrail.erasure"
+	Expiry       = "tooltrail.expiry"
+	Removed      = "tooltrail.removed" // an erasure or expiry is complete
+	Hold         = "tooltrail.hold"
+	Release      = "tooltrail.release"
 )
 
 // Unset is the login uid and audit session of a process that has none.

@@ -107,6 +107,9 @@ func (l *Ledger) writeFork(log string, agreed uint64, link Entry, carry map[Key]
 			return nil
 		}
 		seq++
+		if r.Erased() { // the record of its erasure names its place in the old log
+			r.SealErased()
+		}
 		d := r.Draft(nil)
 		frames = appendFrame(frames, Frame{seq, d.Leaf(log, seq), d.Body})
 		if int64(len(frames)) >= l.segmentBytes() {

@@ -49,7 +49,7 @@ func (l Layout) FleetRoles(database string) []Role {
 	return []Role{
 		{Name: "tooltrail_host", Grants: append(write, read), Rows: ownRows, Table: rows},
 		{Name: "tooltrail_auditor", Grants: []string{read}},
-		{Name: "tooltrail_eraser", Grants: []string{read, "ALTER UPDATE ON " + rows}},
+		{Name: "tooltrail_eraser", Grants: []string{read, "ALTER UPDATE ON " + rows, "ALTER DELETE ON " + rows}},
 	}
 }
 

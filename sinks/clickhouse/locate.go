@@ -47,7 +47,7 @@ func (s *Sink) locate(ctx context.Context, conn driver.Conn) (ledger.Position, e
 		})
 		s.saved = progress{Log: head.Log}
 	}
-	s.saved.Held, s.shrunk = next, time.Time{}
+	s.saved.Held, s.shrunk, s.located = next, time.Time{}, true
 	return ledger.Position{Log: head.Log, Seq: max(next, s.saved.Skip)}, nil
 }
 
@@ -85,7 +85,7 @@ func (s *Sink) fork(ctx context.Context, conn driver.Conn, head ledger.Position,
 			high = next - 1
 		}
 	}
-	link := event.LinkNote{Parent: head.Log, Agreed: agreed}
+	link := event.LinkNote{Parent: head.Log, Agreed: agreed, Held: s.saved.Held, Live: s.located}
 	if err := s.Ledger.Fork(agreed, s.Link(link), s.keysSince(ctx, conn, link)); err != nil {
 		return fmt.Errorf("the store disagrees with this ledger: %w", err)
 	}

@@ -51,6 +51,7 @@ type Sink struct {
 	saved    progress
 	maxRows  int       // less than batchRows while a refused row is being found
 	reported uint64    // losses before this seq have their gap record
+	located  bool      // the store has agreed with the ledger in this run
 	shrunk   time.Time // since when the store holds less than it did
 
 	mu      sync.Mutex

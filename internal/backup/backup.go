@@ -1,0 +1,172 @@
+// Package backup writes and reads a collector's backup: a tar file in Zstandard
+// that holds records in the leaf format, and so needs no particular engine.
+package backup
+
+import (
+	"archive/tar"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/go-json-experiment/json"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+)
+
+const (
+	format     = 1
+	chunkBytes = 8 << 20
+	maxEntry   = 64 << 20
+)
+
+// A Manifest is a backup's first entry.
+type Manifest struct {
+	Format int            `json:"format"`
+	Host   string         `json:"host"`
+	Time   time.Time      `json:"time"`
+	Link   event.LinkNote `json:"link"` // the log that was open, and how much of it is here
+}
+
+// Write writes the files, by their paths in the state folder, and the store's records.
+func Write(ctx context.Context, out io.Writer, m Manifest, files map[string][]byte, conn driver.Conn) error {
+	packed, err := zstd.NewWriter(out, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(packed)
+	add := func(name string, content []byte) { // the archive keeps its first error for Flush and Close
+		_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content)), ModTime: m.Time})
+		_, _ = archive.Write(content)
+	}
+	m.Format = format
+	manifest, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	add("backup.json", manifest)
+	for name, content := range files {
+		add("state/"+name, content)
+	}
+	var log string
+	var chunk, body []byte
+	var chunks int
+	flush := func() error {
+		if len(chunk) > 0 {
+			add(fmt.Sprintf("records/%08d.%s", chunks, log), chunk)
+			chunks, chunk = chunks+1, chunk[:0]
+		}
+		return archive.Flush()
+	}
+	err = clickhouse.Scan(ctx, conn, "WHERE log != ? OR seq < ? ORDER BY log, seq", []any{m.Link.Parent, m.Link.Agreed}, func(r *clickhouse.Row) (err error) {
+		if r.Log != log || len(chunk) >= chunkBytes {
+			err = flush()
+		}
+		log, body = r.Log, r.Draft(body).Body
+		chunk = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(chunk, r.Seq), r.Check)
+		chunk = append(binary.BigEndian.AppendUint32(chunk, uint32(len(body))), body...)
+		return err
+	})
+	if err := errors.Join(err, flush()); err != nil {
+		return err
+	}
+	add("end", nil)
+	return errors.Join(archive.Close(), packed.Close())
+}
+
+// ErrDamaged means that a backup cannot be read to its end.
+var ErrDamaged = errors.New("it is not a whole backup from `tooltrail backup`")
+
+// A Reader reads a backup.
+type Reader struct {
+	Manifest
+	packed  *zstd.Decoder
+	archive *tar.Reader
+}
+
+// Open reads a backup's manifest.
+func Open(in io.Reader) (*Reader, error) {
+	packed, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{packed: packed, archive: tar.NewReader(packed)}
+	name, content, err := r.next()
+	if err == nil && (name != "backup.json" || json.Unmarshal(content, &r.Manifest) != nil) {
+		err = ErrDamaged
+	} else if err == nil && r.Format != format {
+		err = fmt.Errorf("the backup has format %d and this tooltrail reads format %d; upgrade tooltrail", r.Format, format)
+	}
+	return r, err
+}
+
+func (r *Reader) next() (name string, content []byte, err error) {
+	header, err := r.archive.Next()
+	if err != nil || header.Size > maxEntry {
+		return "", nil, ErrDamaged
+	}
+	content = make([]byte, header.Size)
+	if _, err := io.ReadFull(r.archive, content); err != nil {
+		return "", nil, ErrDamaged
+	}
+	return header.Name, content, nil
+}
+
+// Unpack puts the files under state and passes the records on, a batch of one log
+// at a time. Only when it returns nil is the backup known to be whole.
+func (r *Reader) Unpack(state string, take func(log string, frames []ledger.Frame) error) error {
+	for {
+		name, content, err := r.next()
+		folder, rest, _ := strings.Cut(name, "/")
+		switch {
+		case err != nil:
+		case name == "end":
+			if _, err := io.Copy(io.Discard, r.packed); err != nil { // the checksum comes last
+				return ErrDamaged
+			}
+			return nil
+		case folder == "state" && fs.ValidPath(rest):
+			err = writeFile(filepath.Join(state, rest), content)
+		case folder == "records":
+			var frames []ledger.Frame
+			if frames, err = split(content); err == nil {
+				_, log, _ := strings.Cut(rest, ".")
+				err = take(log, frames)
+			}
+		default:
+			err = ErrDamaged
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func writeFile(path string, content []byte) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600))
+}
+
+// split returns a chunk's records. Of each leaf they have only leaf_check, as it was stored.
+func split(chunk []byte) (frames []ledger.Frame, err error) {
+	const fixed = 8 + 4 + 4
+	for len(chunk) > 0 {
+		if len(chunk) < fixed || int(binary.BigEndian.Uint32(chunk[12:])) > len(chunk)-fixed {
+			return nil, ErrDamaged
+		}
+		end := fixed + int(binary.BigEndian.Uint32(chunk[12:]))
+		f := ledger.Frame{Seq: binary.BigEndian.Uint64(chunk), Body: chunk[fixed:end]}
+		copy(f.Leaf[:], chunk[8:12])
+		frames, chunk = append(frames, f), chunk[end:]
+	}
+	return frames, nil
+}

@@ -1,0 +1,13 @@
+package ledger
+
+// AppendAtHead adds the entry that build makes, at exactly the position that it
+// is told: the tree then has as many leaves as that position's Seq.
+func (l *Ledger) AppendAtHead(build func(Position, *Tree) (Entry, error)) error {
+	return l.exclusively(func() error {
+		entry, err := build(l.head, l.tree)
+		if err != nil {
+			return err
+		}
+		return l.commit([]*request{{entries: []Entry{entry}}})
+	})
+}
