@@ -75,6 +75,14 @@ func TestFleet(t *testing.T) {
 			m.run("root", "tooltrail verify; tooltrail verify --dir /srv/web2; tooltrail verify --dir /srv/web3; tooltrail doctor")
 			t.Log(m.run("alice", "tooltrail verify "+auditor))
 
+			// Each question must work on the layout, through a host's collector and directly.
+			for _, question := range []string{"calls --program echo", "calls --grep 12 --outcome ok", "sessions", "show fleet-1", "findings", "secrets", "coverage", "tail", "export"} {
+				for _, flags := range []string{"", auditor} {
+					if output, err := m.try("root", "tooltrail "+question+" "+flags+" >/dev/null"); err != nil {
+						t.Errorf("%s, directly: %v: %s", question, flags != "", output)
+					}
+				}
+			}
 			for _, c := range m.calls("alice", as(accounts[2])) {
 				if c.Host != "web2" {
 					t.Fatalf("the account of web2 reads %+v", c)

@@ -123,6 +123,15 @@ func TestPersonal(t *testing.T) {
 		})
 	})
 
+	t.Run("by journald, with no collector", func(t *testing.T) {
+		m := m.in(t)
+		m.run("alice", "XDG_RUNTIME_DIR=/run/user/1501 systemctl --user stop tooltrail; tooltrail install --via journald --sync")
+		m.claude("alice", "", "", bash("journaled", "true"))
+		m.run("alice", "tooltrail doctor >report; grep 'hook to the journal' report; journalctl -t claude-code -o cat | grep toolu_journaled")
+		m.run("alice", "XDG_RUNTIME_DIR=/run/user/1501 tooltrail install --service")
+		m.await("a later collector has it", func() bool { return m.calls("alice", "")["journaled"].Outcome == "ok" })
+	})
+
 	t.Run("the plugin", func(t *testing.T) {
 		m := m.in(t)
 		m.run("alice", `tooltrail uninstall; cd tt/share/tooltrail; export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1

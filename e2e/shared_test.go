@@ -69,13 +69,17 @@ func TestShared(t *testing.T) {
 			must(t, err)
 			return time.Duration(microseconds) * time.Microsecond
 		}
-		before := used()
+		const lastPing = "systemctl show -P WatchdogTimestampMonotonic tooltrail"
+		pinged, before := m.run("root", lastPing), used()
 		time.Sleep(period)
 		share := 100 * float64(used()-before) / float64(period)
 		kB, err := strconv.Atoi(m.run("root", "ps -o rss= -p $(systemctl show -P MainPID tooltrail)"))
 		must(t, err)
 		t.Logf("the service uses %.2f%% of a core, and the collector %d kB:\n%s", share, kB,
 			m.run("root", "for pid in $(pgrep -u tooltrail); do grep -E '^(Name|Rss[AF])' /proc/$pid/status; done"))
+		if m.run("root", lastPing) == pinged {
+			t.Error("the watchdog is not fed")
+		}
 		if share >= 1 || kB*1024 >= 50e6 {
 			t.Error("that is over 1% or 50 MB")
 		}

@@ -2,11 +2,8 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/internal/engine"
 )
@@ -38,9 +35,7 @@ The path is printed.`,
 					return err
 				}
 			}
-			if o.Progress = io.Discard; term.IsTerminal(int(os.Stderr.Fd())) {
-				o.Progress = os.Stderr
-			}
+			o.Progress = cmd.ErrOrStderr()
 			changed, err := engine.Install(cmd.Context(), o)
 			if err != nil {
 				return err

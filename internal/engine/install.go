@@ -17,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
 )
 
 // A release is one build of the engine, as its makers publish it on npm.
@@ -40,7 +41,7 @@ type InstallOptions struct {
 	To       string    // the library's path
 	From     string    // the npm package or the library itself; empty runs npm pack
 	SHA256   string    // accept the library with this digest, not the pinned one
-	Progress io.Writer // a terminal for progress bars, or io.Discard
+	Progress io.Writer // told of each step; on a terminal, with a bar
 }
 
 // Install puts the engine at o.To, and reports whether it had to. The file appears whole
@@ -85,12 +86,12 @@ func Install(ctx context.Context, o InstallOptions) (changed bool, err error) {
 }
 
 func download(ctx context.Context, build release, dir string, progress io.Writer) (string, error) {
+	fmt.Fprintf(progress, "Downloading %s (%d MB) with npm...\n", build.Package, build.Packed/1e6)
 	npm := exec.CommandContext(ctx, "npm", "pack", "--ignore-scripts", "--loglevel=error", build.Package)
 	npm.Dir, npm.WaitDelay = dir, time.Second
 	// npm says nothing until it is done, so the bar can only show that time passes.
-	bar := progressbar.NewOptions(-1, progressbar.OptionSetWriter(progress), progressbar.OptionClearOnFinish(),
-		progressbar.OptionSetSpinnerChangeInterval(200*time.Millisecond),
-		progressbar.OptionSetDescription(fmt.Sprintf("downloading %d MB", build.Packed/1e6)))
+	bar := progressbar.NewOptions(-1, progressbar.OptionSetWriter(onTerminal(progress)), progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetSpinnerChangeInterval(200*time.Millisecond), progressbar.OptionSetDescription("downloading"))
 	output, err := npm.CombinedOutput()
 	_ = bar.Finish()
 	const byHand = "run 'npm pack %s' where it works, and pass its file to --from"
@@ -126,7 +127,7 @@ func unpack(ctx context.Context, build release, from, to string, progress io.Wri
 	}
 	defer file.Close()
 
-	bar := progressbar.NewOptions64(build.Size, progressbar.OptionSetWriter(progress), progressbar.OptionClearOnFinish(),
+	bar := progressbar.NewOptions64(build.Size, progressbar.OptionSetWriter(onTerminal(progress)), progressbar.OptionClearOnFinish(),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetDescription("unpacking"))
 	digest := sha256.New()
 	const largest = 4 << 30
@@ -141,6 +142,13 @@ func unpack(ctx context.Context, build release, from, to string, progress io.Wri
 		return fmt.Errorf("its library has the SHA-256 digest %s, not %s; fetch release %s again", got, build.SHA256, Version)
 	}
 	return errors.Join(file.Chmod(0o644), file.Sync())
+}
+
+func onTerminal(w io.Writer) io.Writer {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return w
+	}
+	return io.Discard
 }
 
 // lenient keeps a progress bar's complaints, such as an overrun, from ending a copy.
