@@ -76,6 +76,9 @@ func (b *batch) commit() error {
 		b.pipeline.Load().inputs.Clear() // no later event may count as a repeat of these
 		return err
 	}
+	if added > 0 && b.route == event.RouteTranscript {
+		b.newTranscripts.Store(true)
+	}
 	b.ack.Added += uint32(added)
 	b.ack.Repeats += uint32(len(b.entries) - added)
 	b.metrics.committed(b.route, added, len(b.entries)-added, time.Since(started))

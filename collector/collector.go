@@ -68,6 +68,8 @@ type Collector struct {
 	checkpoints *checkpoints
 	book        *erasure.Book
 	removing    sync.RWMutex // held for reading by whatever must not see records change
+
+	newTranscripts atomic.Bool // since coverage was last looked at
 }
 
 // Run serves until ctx ends, and then stops cleanly.
@@ -104,7 +106,7 @@ func Run(ctx context.Context, o Options) error {
 	sources := start(
 		func(ctx context.Context) { c.serveEvents(ctx, events) },
 		func(ctx context.Context) { c.serveQueries(ctx, queries) },
-		c.serveMetrics, c.followSpool, c.followJournal, c.importTranscripts, c.keepHouse,
+		c.serveMetrics, c.followSpool, c.followJournal, c.importTranscripts, c.keepHouse, c.watchStore,
 		c.keepSigning, c.keepAnnouncing, c.keepRemoving,
 	)
 	c.Log.Info("collecting", "socket", o.Places.EventSocket(), "log", c.ledger.Head().Log, "every_user", c.shared)

@@ -102,12 +102,19 @@ func (p *pipeline) process(r *event.Record, o origin) (found bool, verdict strin
 	return found, verdict
 }
 
-func (p *pipeline) review(e *event.Event, input intake.Digest, script *shell.Script) *review {
+func (p *pipeline) review(e *event.Event, input intake.Digest, script *shell.Script) (v *review) {
 	key := reviewKey{input, p.hash(0, e.Tool, e.Cwd, e.PermissionMode)}
 	v, ok := p.reviews.Get(key)
 	if ok {
 		return v
 	}
+	// An input that crashed the collector would come back from the spool and crash
+	// it again. It is stored undescribed, and flagged so that it cannot hide.
+	defer func() {
+		if recover() != nil {
+			v = &review{ids: []string{"not-described"}, severities: []string{rules.High}}
+		}
+	}()
 	facts := describe.Call(e, script)
 	v = &review{Description: facts.Description, matched: p.rules.Match(e, facts)}
 	for _, rule := range v.matched {

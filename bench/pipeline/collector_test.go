@@ -88,12 +88,15 @@ func BenchmarkImport(b *testing.B) {
 	config := filepath.Join(dir, "otel.yaml")
 	must(b, os.WriteFile(config, fmt.Appendf(nil, otelConfig, file, server.Addr, server.AdminUser, server.AdminPassword), 0o600))
 	otel := exec.Command(peer(b, "otel"), "--config", config)
+	var complaints strings.Builder
+	otel.Stderr = &complaints
 	background(b, otel)
-	for deadline := time.Now().Add(time.Minute + time.Duration(n)*time.Millisecond); ; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(10*time.Second + time.Duration(n)*200*time.Microsecond); ; time.Sleep(200 * time.Millisecond) {
 		if got, _ := number(conn, "SELECT count() FROM peer.otel_logs"); got == uint64(n) {
 			break
 		} else if got > uint64(n) || time.Now().After(deadline) {
-			b.Fatalf("the peer stored %d of %d events", got, n)
+			_, _ = otel.Process.Kill(), otel.Wait()
+			b.Fatalf("the peer stored %d of %d events: %s", got, n, &complaints)
 		}
 	}
 	ours["otel-events/cpu-s"] = float64(n) / cpu(b, otel.Process.Pid).Seconds()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Alerts says who is told of findings and of trouble in the pipeline.
@@ -16,12 +17,26 @@ type Alerts struct {
 	Format      string `mapstructure:"format"`  // json or slack; by default the webhook's host decides
 	Command     string `mapstructure:"command"` // for sh -c, with the JSON on stdin
 	Severity    string `mapstructure:"severity"`
+	Digest      string `mapstructure:"digest"` // the local time of day, or "" for none
+	// An auditor's account, with which this collector watches a fleet for silent hosts.
+	FleetDSN          string `mapstructure:"fleet_dsn"`
+	FleetPasswordFile string `mapstructure:"fleet_password_file"`
+}
+
+// DigestTime returns when the digest is due on now's day, and whether there is one.
+func (a Alerts) DigestTime(now time.Time) (time.Time, bool) {
+	clock, err := time.Parse("15:04", a.Digest)
+	return time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, now.Location()), err == nil
 }
 
 func defaultAlerts() Alerts { return Alerts{Severity: "high"} }
 
 func (a Alerts) check() error {
-	switch {
+	switch _, digest := a.DigestTime(time.Time{}); {
+	case a.Digest != "" && !digest:
+		return fmt.Errorf("alerts.digest: %q is not a time of day such as 08:00", a.Digest)
+	case a.FleetDSN != "" && !isDSN(a.FleetDSN):
+		return errors.New("alerts.fleet_dsn: " + notDSN)
 	case !slices.Contains([]string{"low", "medium", "high"}, strings.ToLower(a.Severity)):
 		return fmt.Errorf("alerts.severity: %q is not low, medium or high", a.Severity)
 	case !slices.Contains([]string{"", "json", "slack"}, strings.ToLower(a.Format)):

@@ -22,13 +22,17 @@ type ClickHouse struct {
 
 func defaultClickHouse() ClickHouse { return ClickHouse{Memory: 600 << 20} }
 
+// The parser's own error would quote the password.
+const notDSN = "not a URL such as clickhouse://USER@HOST:9440/tooltrail?secure=true; percent-encode a password, or put it in a password file"
+
+func isDSN(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && slices.Contains([]string{"clickhouse", "tcp", "http", "https"}, u.Scheme)
+}
+
 func (c ClickHouse) check() error {
-	if c.DSN != "" {
-		// The parser's own error would quote the password.
-		u, err := url.Parse(c.DSN)
-		if err != nil || u.Host == "" || !slices.Contains([]string{"clickhouse", "tcp", "http", "https"}, u.Scheme) {
-			return errors.New("clickhouse.dsn: not a URL such as clickhouse://USER@HOST:9440/tooltrail?secure=true; percent-encode a password, or use clickhouse.password_file")
-		}
+	if c.DSN != "" && !isDSN(c.DSN) {
+		return errors.New("clickhouse.dsn: " + notDSN)
 	}
 	return atLeast("clickhouse.memory", c.Memory, 256<<20)
 }

@@ -131,12 +131,17 @@ func (c *clipper) copyName(quoted []byte, names *nameSet) {
 		names.repeats++
 		name = fmt.Appendf(nil, "repeated%d_%s", names.repeats, original)
 	}
-	c.appendText(name, 0)
+	if len(name) == len(quoted)-2 && plain(quoted) && cut == 0 {
+		c.out = append(c.out, quoted...)
+	} else {
+		c.appendText(name, 0)
+	}
 	c.out = append(c.out, ':')
 }
 
 func (c *clipper) copyText(quoted []byte) {
-	if len(quoted) <= c.perText && jsontext.Value(quoted).IsValid() {
+	// Needless escapes are undone, so that text has one spelling to search for.
+	if len(quoted) <= c.perText && canonical(quoted) {
 		c.out = append(c.out, quoted...)
 		return
 	}

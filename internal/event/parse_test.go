@@ -60,6 +60,8 @@ func TestParse(t *testing.T) {
 			`{"kind":"PreToolUse","input":{"a":1,"repeated1_a":2},"detail":{"tool_input":{"b":3}},"input_bytes":13}`},
 		"lone surrogate and invalid UTF-8": {"\xef\xbb\xbf" + `{"hook_event_name":"PreToolUse","tool_input":{"a":"x\ud800y` + "\xff\"}}\r\n",
 			`{"kind":"PreToolUse","input":{"a":"x�y�"},"input_bytes":17}`},
+		"needless escapes": {`{"hook_event_name":"PreToolUse","tool_input":{"\u0061":"a \u0026\u0026 b\/\u00e9\n"}}`,
+			`{"kind":"PreToolUse","input":{"a":"a && b/é\n"},"input_bytes":39}`},
 		"raw control character": {`{"hook_event_name":"PreToolUse","tool_input":{"a":"` + "\x1b\"}}",
 			`{"kind":"malformed","input":{"a":"\u001b"},"error":"the payload is not a valid JSON object","detail":{"hook_event_name":"PreToolUse"},"input_bytes":9,"text_bytes":55}`},
 		"cut": {`{"session_id":"s","tool_input":{"command":"rm -r`,

@@ -2,6 +2,9 @@ package event
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -131,6 +134,37 @@ func plain(quoted []byte) bool {
 		}
 	}
 	return true
+}
+
+// canonical reports whether a quoted string is valid, and has only the short
+// escapes that every encoder uses. It looks at eight bytes at a time.
+func canonical(quoted []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	if len(quoted) < 2 || quoted[len(quoted)-1] != '"' {
+		return false
+	}
+	var seen uint64
+	for rest := quoted[1 : len(quoted)-1]; len(rest) > 0; {
+		if len(rest) >= 8 {
+			word := binary.LittleEndian.Uint64(rest)
+			backslashes := word ^ ones*'\\'
+			stops := ((word-ones*' ')&^word | (backslashes-ones)&^backslashes) & highs
+			if seen |= word; stops == 0 {
+				rest = rest[8:]
+				continue
+			}
+			rest = rest[bits.TrailingZeros64(stops)/8:]
+		}
+		switch c := rest[0]; {
+		case c < ' ' || c == '\\' && (len(rest) < 2 || strings.IndexByte(`n"\trbf`, rest[1]) < 0):
+			return false
+		case c == '\\':
+			rest = rest[2:]
+		default:
+			seen, rest = seen|uint64(c), rest[1:]
+		}
+	}
+	return seen&highs == 0 || utf8.Valid(quoted)
 }
 
 // unquote returns the text of a quoted string as valid UTF-8, and whether the

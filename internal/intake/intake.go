@@ -81,7 +81,9 @@ func (c *Cleaner) redactContent(e *event.Event) (found bool, script *shell.Scrip
 	}
 	result := c.Redactor.Together([]redact.Part{jsonPart(e.Input), jsonPart(e.Detail), {Data: e.Error}, {Data: e.Text}})
 	if result.Found > 0 {
-		e.Input, e.Detail, e.Error, e.Text = []byte(result.Parts[0]), []byte(result.Parts[1]), result.Parts[2], result.Parts[3]
+		// Appending to nil keeps an absent value absent; an empty one is not JSON.
+		e.Input, e.Detail = append([]byte(nil), result.Parts[0]...), append([]byte(nil), result.Parts[1]...)
+		e.Error, e.Text = result.Parts[2], result.Parts[3]
 	}
 	return result.Found > 0, result.Script
 }
