@@ -186,6 +186,7 @@ func (s *Store) count(ctx context.Context, p *plan, groupings []Grouping, zone s
 		return nil, nil
 	}
 	found, total := each(groupings, func(Grouping) map[string]*Count { return map[string]*Count{} }), 0
+	p.coverage = p.coverage || slices.Contains(slices.Concat(groupings...), "coverage")
 	head, tail := countQuery(groupings, zone)
 	err := s.eachWindow(ctx, p, func(ctx context.Context, source string) error {
 		var (

@@ -19,18 +19,15 @@ const (
 )
 
 // coverageOf returns the coverage of a call in the sessions that meet a condition.
-func (s *Store) coverageOf(sessions string) string {
-	starts := "kind = 'tooltrail.start' AND route = 'collector'"
-	if s.Host != "" {
-		starts = and(starts, "host = "+lit(s.Host))
-	}
+// Auditing began on a host with the first record of its first log.
+func coverageOf(sessions string) string {
 	return `multiIf(seen_by != 'transcript', seen_by,
 		outcome = 'unfinished' AND time > now() - INTERVAL 10 MINUTE, 'waiting',
 		outcome IN ('denied', 'interrupted') AND (host, uid, session, prompt_id) IN
 			(SELECT host, uid, session, prompt_id FROM events` + where(sessions, "kind = 'Interrupt'", "route != 'transcript'") + `), 'both',
 		(host, uid, session) IN (SELECT host, uid, session FROM events` + where(sessions, "route != 'transcript'", "kind NOT IN ('LoggerCall', 'LoggerEcho')") + `), 'missed',
 		time >= (SELECT mapFromArrays(groupArray(host), groupArray(began)) FROM
-			(SELECT toString(host) AS host, min(received) AS began FROM events` + where(or("seq = 0", starts)) + `GROUP BY host))[host], 'missed',
+			(SELECT toString(host) AS host, min(received) AS began FROM events` + where("seq = 0") + `GROUP BY host))[host], 'missed',
 		'backfill')`
 }
 
@@ -119,7 +116,7 @@ func (s *Store) coverage(ctx context.Context, q Question, out *answer) error {
 	if err != nil {
 		return err
 	}
-	p.until = min(p.until, until)
+	p.until, p.coverage = min(p.until, until), true
 	sessions := map[[3]string]*Coverage{}
 	err = s.eachWindow(ctx, p, func(ctx context.Context, source string) error {
 		var row Coverage

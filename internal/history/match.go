@@ -183,9 +183,15 @@ func inFolder(globs []string) string {
 
 func touches(globs []string, columns ...string) string {
 	return or(each(globs, func(glob string) string {
-		return or(each(columns, func(column string) string {
+		// A later witness that repeats the input resolves its paths against the cwd after a cd.
+		hint := "NOT (repeated AND kind != 'PreToolUse')"
+		whole, _ := words("/"+strings.ReplaceAll(glob, ".", ".0")+"/", func(c byte) bool { return c < 0x80 && c != '*' && c != '?' })
+		if len(whole) > 0 && !strings.ContainsAny(glob, "[{") {
+			hint = and("hasAllTokens("+indexedPaths+", "+list(whole[:min(len(whole), 32)])+")", hint)
+		}
+		return and(hint, or(each(columns, func(column string) string {
 			return "arrayExists(x -> match(x, " + lit(pathPattern(glob)) + "), " + column + ")"
-		})...)
+		})...))
 	})...)
 }
 
@@ -224,9 +230,47 @@ func lowerASCII(s string) string {
 	}, s)
 }
 
+// The expressions that the schema indexes. In paths, a 0 after each dot tells an
+// extension from a folder of the same name.
+const (
+	indexedInput = "if(repeated, '', lower(input))"
+	indexedPaths = "if(repeated AND kind != 'PreToolUse', '', replaceAll(arrayStringConcat(arrayConcat(files_read, files_written), ' '), '.', '.0'))"
+)
+
+// words splits text as the indexes do. A word is whole if what stands on each side
+// of it must be a separator in the stored text too; otherwise it may be part of a longer one.
+func words(text string, separates func(byte) bool) (whole, parts []string) {
+	for start := 0; start < len(text); start++ {
+		end := start
+		for end < len(text) && isWord(text[end]) {
+			end++
+		}
+		if end > start && start > 0 && end < len(text) && separates(text[start-1]) && separates(text[end]) {
+			whole = append(whole, text[start:end])
+		} else if end > start {
+			parts = append(parts, text[start:end])
+		}
+		start = end
+	}
+	return whole, parts
+}
+
 // mentions matches an input that holds one of the texts.
 func mentions(texts []string) string {
 	return or(each(texts, func(text string) string {
-		return or(each(spellings(text), func(s string) string { return "position(lower(input), " + lit(s) + ") > 0" })...)
+		// An escape such as \n or \u0026 joins the word that follows it.
+		whole, parts := words(lowerASCII(text), func(c byte) bool { return ' ' <= c && c < 0x7f && !strings.ContainsRune("<>&", rune(c)) })
+		var hints []string
+		if len(whole) > 0 {
+			hints = append(hints, "hasAllTokens("+indexedInput+", "+list(whole[:min(len(whole), 32)])+")")
+		}
+		const shortest, most = 3, 2 // a shorter part is in too many words to tell anything
+		slices.SortStableFunc(parts, func(a, b string) int { return len(b) - len(a) })
+		for _, part := range parts[:min(len(parts), most)] {
+			if len(part) >= shortest {
+				hints = append(hints, indexedInput+" LIKE '%"+part+"%'")
+			}
+		}
+		return and(and(hints...), "NOT repeated", or(each(spellings(text), func(s string) string { return "position(lower(input), " + lit(s) + ") > 0" })...))
 	})...)
 }

@@ -16,6 +16,7 @@ type plan struct {
 	lead         string // some event of each wanted call meets this, so it finds the candidates
 	rest         string // what is left to ask of a candidate's row
 	few          bool   // it names sessions, so all of history is quickly searched
+	coverage     bool   // the calls' rows need that column
 }
 
 func (s *Store) plan(ctx context.Context, f Filter) (*plan, error) {
@@ -47,6 +48,7 @@ func (s *Store) plan(ctx context.Context, f Filter) (*plan, error) {
 	if only(f.Coverage, Missed, Backfill, Shell, Waiting) {
 		p.lead = cmp.Or(p.lead, "route = 'transcript' AND NOT repeated")
 	}
+	p.coverage = len(f.Coverage) > 0
 	if f.Disputed {
 		p.rest = and(p.rest, "disputed")
 	}

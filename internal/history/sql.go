@@ -4,16 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
+	"net/http"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/internal/api"
 )
 
 // SQL runs an auditor's query. It passes begin the columns' names, and then take
@@ -37,16 +40,12 @@ func (c Client) SQL(ctx context.Context, query string, limit int, begin func(col
 func (s *Store) sql(ctx context.Context, q Question, out *answer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if s.Host != "" {
-		var err error
-		if ctx, err = s.confine(ctx, q.Text); err != nil {
-			return err
-		}
+	ctx, err := s.confine(ctx, q.Text)
+	if err != nil {
+		return err
 	}
 	rows, err := s.Reader.Query(ctx, q.Text)
-	if errors.Is(err, io.EOF) { // how the driver reports a statement that has no result
-		return badRequest(errors.New("the statement gave no result; SQL here can only read"))
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	defer rows.Close()
@@ -115,15 +114,45 @@ func plain(v reflect.Value) any {
 	return v.Interface()
 }
 
-// confine keeps a query within this host's events on a server that others share,
-// where it runs with the account that also inserts. The query's own settings and
-// table functions could get round the filter, so it may have neither.
+// confine refuses a statement that is no query: even a SET would stay on the pooled
+// connection, and bend the next auditor's answers.
+//
+// On a server that other hosts share, the query runs with the account that also
+// inserts, so it is made read-only and kept to this host's events. Its own settings,
+// table functions and other databases could get round that, so it may use none.
 func (s *Store) confine(ctx context.Context, query string) (context.Context, error) {
-	ctx = ch.Context(ctx, ch.WithSettings(ch.Settings{
-		"readonly": 1, "allow_ddl": 0, "max_execution_time": 300, "max_memory_usage": 4 << 30,
-		"additional_table_filters": ch.CustomSetting{Value: "{'events': " + lit("host = "+lit(s.Host)) + "}"},
-	}))
-	return ctx, nil
+	var functions []string
+	if s.Host != "" {
+		err := s.row(ctx, `SELECT groupArray(lower(name)) FROM system.table_functions
+			WHERE name NOT IN ('numbers', 'zeros', 'values', 'generate_series', 'generateSeries')`, &functions)
+		if err != nil {
+			return nil, err
+		}
+		filter := lit("host = " + lit(s.Host))
+		ctx = ch.Context(ctx, ch.WithSettings(ch.Settings{
+			"readonly": 1, "allow_ddl": 0, "max_execution_time": 300, "max_memory_usage": 4 << 30,
+			"additional_table_filters": "{'events': " + filter + ", 'events_local': " + filter + "}",
+		}))
+	}
+	tree, err := s.Reader.Query(ctx, "EXPLAIN AST "+query)
+	if err != nil {
+		return nil, err
+	}
+	defer tree.Close()
+	for root, line := true, ""; tree.Next(); root = false {
+		if err := tree.Scan(&line); err != nil {
+			return nil, err
+		}
+		node := append(strings.Fields(line), "", "")
+		switch kind, name := node[0], node[1]; {
+		case root && !regexp.MustCompile(`^(Select|Describe|Explain|Show)`).MatchString(kind):
+			return nil, api.Errorf(http.StatusForbidden, "SQL here can only read: use SELECT, DESCRIBE, SHOW or EXPLAIN")
+		case s.Host == "":
+		case kind == "Set", kind == "TableIdentifier" && strings.Contains(name, "."), kind == "Function" && slices.Contains(functions, strings.ToLower(name)):
+			return nil, api.Errorf(http.StatusForbidden, "on a shared server this collector runs no SQL with settings, table functions or a database's name; use --dsn with your own account")
+		}
+	}
+	return ctx, tree.Err()
 }
 
 // shapeOf returns SQL without its comments, and with ? for each quoted text.

@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 
+	ch "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
@@ -46,7 +47,10 @@ func (s *Store) row(ctx context.Context, query string, into ...any) error {
 
 // rows scans each row into the same places, and calls took after it.
 func (s *Store) rows(ctx context.Context, query string, into []any, took func() error) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(ch.Context(ctx, ch.WithSettings(ch.Settings{
+		// By default a search for part of a word soon gives up on the index, and reads every input.
+		"text_index_like_min_pattern_length": 3, "text_index_like_max_postings_to_read": 5000,
+	})))
 	defer cancel()
 	rows, err := s.Conn.Query(ctx, query)
 	if err != nil {

@@ -60,7 +60,7 @@ type walk struct {
 
 // walk starts with windows sized for some number of calls, or for all if that is 0.
 func (s *Store) walk(ctx context.Context, p *plan, forward bool, calls int) (*walk, error) {
-	w := &walk{Store: s, plan: p, forward: forward, from: p.since, to: p.until, span: (6 * time.Hour).Milliseconds(), size: mostEvents}
+	w := &walk{Store: s, plan: p, forward: forward, from: p.since, to: p.until, span: (12 * time.Hour).Milliseconds(), size: mostEvents}
 	if calls > 0 {
 		w.size = min(4*uint64(calls)+16, mostEvents)
 	}
@@ -115,7 +115,7 @@ func (w *walk) cut(ctx context.Context) (*window, error) {
 		}
 		switch found := win.events - before; {
 		case found < room:
-			w.span = min(latest-earliest, w.span*int64(min(16, w.size/(found+1)+1)))
+			w.span = min(latest-earliest, w.span*int64(min(32, w.size/(found+1)+1)))
 		case w.forward:
 			b, w.span = last+1, last+1-a
 		default:
@@ -186,7 +186,10 @@ func (s *Store) source(ctx context.Context, p *plan, win *window, columns string
 	ctx, sessions, events, err := win.conditions(ctx)
 	sessions = and(p.visible, sessions)
 	calls := clickhouse.Narrowing{Sessions: sessions, Events: and(sessions, events), Columns: columns}.Calls()
-	return ctx, " FROM (SELECT *, " + s.coverageOf(sessions) + " AS coverage FROM (" + calls + "))" + where(during(win.from, win.to), p.rest), err
+	if p.coverage {
+		calls = "SELECT *, " + coverageOf(sessions) + " AS coverage FROM (" + calls + ")"
+	}
+	return ctx, " FROM (" + calls + ")" + where(during(win.from, win.to), p.rest), err
 }
 
 // eachWindow passes take the source of each window, the latest first.

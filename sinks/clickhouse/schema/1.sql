@@ -32,7 +32,7 @@ CREATE TABLE IF NOT EXISTS events
     repeated        Bool CODEC(ZSTD(1)),
     journaled       Bool CODEC(ZSTD(1)),
     note            String CODEC(ZSTD(1)),
-    salt            String,
+    salt            String CODEC(ZSTD(1)),
     user            LowCardinality(String) CODEC(ZSTD(1)),
     login_user      LowCardinality(String) CODEC(ZSTD(1)),
     cwd             LowCardinality(String) CODEC(ZSTD(1)),
@@ -46,13 +46,22 @@ CREATE TABLE IF NOT EXISTS events
     remotes         Array(String) CODEC(ZSTD(1)),
     mcp_server      LowCardinality(String) CODEC(ZSTD(1)),
     secrets         Array(String) CODEC(ZSTD(1)),
-    commitment      String,
-    leaf_check      UInt32,
+    commitment      String CODEC(ZSTD(1)),
+    leaf_check      UInt32 CODEC(NONE),
     INDEX by_time time TYPE minmax GRANULARITY 1,
-    INDEX by_session session TYPE bloom_filter(0.001) GRANULARITY 1
+    INDEX by_session session TYPE set(0) GRANULARITY 4,
+    INDEX by_user (uid, user) TYPE set(0) GRANULARITY 16,
+    INDEX by_call tool_use_id TYPE bloom_filter(0.001) GRANULARITY 4,
+    INDEX by_program programs TYPE bloom_filter(0.001) GRANULARITY 4,
+    INDEX by_remote remotes TYPE bloom_filter(0.001) GRANULARITY 4,
+    INDEX by_rule rules TYPE bloom_filter(0.001) GRANULARITY 4,
+    INDEX by_kind kind TYPE set(64) GRANULARITY 8,
+    INDEX by_path if(repeated AND kind != 'PreToolUse', '', replaceAll(arrayStringConcat(arrayConcat(files_read, files_written), ' '), '.', '.0'))
+        TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking'),
+    INDEX by_word if(repeated, '', lower(input)) TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking')
 )
 ENGINE = MergeTree
 PARTITION BY toYYYYMM(received)
 ORDER BY (log, seq)
-SETTINGS non_replicated_deduplication_window = 1000, fsync_after_insert = 1, fsync_part_directory = 1,
+SETTINGS index_granularity = 2048, non_replicated_deduplication_window = 1000, fsync_after_insert = 1, fsync_part_directory = 1,
     min_rows_to_fsync_after_merge = 1;

@@ -1,0 +1,142 @@
+// Command history times the commands that read, whole, on a year of history, beside
+// jq. It needs tooltrail and jq on the PATH, and keeps the folder for the next run.
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/engine"
+)
+
+var (
+	dir      = flag.String("dir", filepath.Join(os.TempDir(), "tooltrail-history"), "keep the history in this `folder`; it is filled if it is missing")
+	calls    = flag.Int("n", 10_000_000, "how many calls to fill it with")
+	recorded = flag.String("calls", "", "draw calls from this gzipped `file` of {tool_name, tool_input} lines")
+	runs     = flag.Int("runs", 5, "of each quick command; 0 only fills the folder")
+	whole    = flag.Bool("whole", true, "also time the commands that read all of history")
+)
+
+func main() {
+	engine.RunChild()
+	flag.Parse()
+	var err error
+	if _, missing := os.Stat(*dir); missing != nil {
+		if err = os.Mkdir(*dir, 0o755); err == nil {
+			err = load(context.Background())
+		}
+	}
+	if err == nil && *runs > 0 {
+		err = serving(measure)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func samplePath() string { return filepath.Join(*dir, "sample.jsonl") }
+
+func command(args ...string) *exec.Cmd {
+	return exec.Command("tooltrail", append([]string{"--dir", *dir}, args...)...)
+}
+
+// serving runs work while a collector serves the folder.
+func serving(work func() error) error {
+	serve := command("serve")
+	if err := serve.Start(); err != nil {
+		return err
+	}
+	defer func() { _ = serve.Process.Signal(syscall.SIGTERM); _ = serve.Wait() }()
+	for deadline := time.Now().Add(time.Minute); command("sql", "SELECT 1").Run() != nil; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("the collector did not start")
+		}
+	}
+	return work()
+}
+
+// value returns the one value that a query gives.
+func value(query string) string {
+	out, err := command("sql", query, "--format", "csv").Output()
+	if _, text, _ := strings.Cut(string(out), "\n"); err == nil {
+		return strings.TrimSpace(text)
+	}
+	log.Fatalf("%s: %v", query, err)
+	return ""
+}
+
+type lineCounter int
+
+func (c *lineCounter) Write(b []byte) (int, error) {
+	*c += lineCounter(bytes.Count(b, []byte("\n")))
+	return len(b), nil
+}
+
+func measure() error {
+	var events float64
+	if _, err := fmt.Sscan(value("SELECT count() FROM events WHERE log = 'bench'"), &events); err != nil {
+		return err
+	}
+	// jq reads every line whatever it is asked, so the sample's time is scaled up.
+	began := time.Now()
+	if err := exec.Command("jq", "-c", `select(.session_id == "none")`, samplePath()).Run(); err != nil {
+		return err
+	}
+	jq := time.Since(began).Seconds() * events / (3 * sampleCalls)
+	fmt.Printf("%.0f calls; jq would take %.0f s for each question\n%-58s %7s %9s %9s %7s\n", events/3, jq, "command", "lines", "first", "median", "vs jq")
+
+	old := fmt.Sprintf(" FROM events WHERE log = 'bench' AND seq >= %.0f", events/3)
+	session := value("SELECT session" + old + " LIMIT 1")
+	word := value(`SELECT extract(input, ' ([0-9a-f]{8})"}') AS word` + old + " AND word != '' LIMIT 1")
+	quick := [][]string{
+		{"calls"}, {"calls", "--session", session[:8]}, {"show", session}, {"sessions"},
+		{"calls", "--user", "user19"}, {"calls", "--user", "nobody"},
+		{"calls", "--program", "psql"}, {"calls", "--program", "terraform"},
+		{"calls", "--file", value("SELECT files_written[1]" + old + " AND notEmpty(files_written) LIMIT 1")}, {"calls", "--file", "*.pem"},
+		{"calls", "--grep", word}, {"calls", "--grep", word[1:7]}, {"calls", "--grep", "docker compose"}, {"calls", "--grep", "git push --force"},
+		{"calls", "--until", "200d", "--program", "git"}, {"findings"}, {"reads"}, {"records", "gap"},
+		{"calls", "--since", "7d", "--group-by", "day,user"}, {"secrets", "--since", "7d"}, {"coverage", "--since", "7d"},
+	}
+	for _, args := range quick {
+		if err := report(args, *runs, jq); err != nil {
+			return err
+		}
+	}
+	for _, args := range [][]string{{"export", "--since", "30d"}, {"secrets"}, {"calls", "--group-by", "tool"}, {"calls", "--grep", "q;z"}} {
+		if *whole {
+			if err := report(args, 1, jq); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func report(args []string, runs int, jq float64) error {
+	var times []time.Duration
+	var lines lineCounter
+	for range runs {
+		var stderr bytes.Buffer
+		cmd, began := command(args...), time.Now()
+		lines, cmd.Stdout, cmd.Stderr = 0, &lines, &stderr
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("%v: %w: %s", args, err, &stderr)
+		}
+		times = append(times, time.Since(began).Round(time.Millisecond))
+	}
+	first := times[0]
+	slices.Sort(times)
+	fmt.Printf("%-58.58s %7d %9v %9v %6.0fx\n", strings.Join(args, " "), lines, first, times[runs/2], jq/times[runs/2].Seconds())
+	return nil
+}
