@@ -66,7 +66,7 @@ func String(v jsontext.Value) string {
 // Row writes a row.
 func (d *Data) Row(row []byte) error {
 	if d.csv == nil {
-		_, err := d.out.Write(append(appendSafeJSON(d.out.AvailableBuffer(), row), '\n'))
+		_, err := d.out.Write(append(AppendSafeJSON(d.out.AvailableBuffer(), row), '\n'))
 		return err
 	}
 	d.writeHeader()
@@ -78,7 +78,7 @@ func (d *Data) Row(row []byte) error {
 		case 'n':
 			d.cells = append(d.cells, "")
 		default:
-			d.cells = append(d.cells, string(appendSafeJSON(nil, value)))
+			d.cells = append(d.cells, string(AppendSafeJSON(nil, value)))
 		}
 	})
 	if err != nil {

@@ -32,8 +32,8 @@ func Safe(text string) string {
 	return b.String()
 }
 
-// appendSafeJSON appends one line of JSON with the same characters escaped.
-func appendSafeJSON(b, value []byte) []byte {
+// AppendSafeJSON appends one line of JSON with the same characters escaped.
+func AppendSafeJSON(b, value []byte) []byte {
 	start := 0
 	for i := 0; i < len(value); i++ {
 		if value[i] < 0x7f {
