@@ -35,7 +35,7 @@ func CheckEvidence(r io.Reader, keys []string) (*EvidenceReport, error) {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxEvidenceLine)
 	for n := 1; c.Problem == "" && lines.Scan(); n++ {
-		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
+		if line := bytes.Trim(lines.Bytes(), " \t\r"); len(line) > 0 {
 			if err := c.line(line); err != nil {
 				c.Problem = fmt.Sprintf("line %d: %v", n, err)
 			}

@@ -91,7 +91,8 @@ func blanking() string {
 		}
 		names, blanks = append(names, c.Name), append(blanks, c.Name+" = "+blank)
 	}
-	return fmt.Sprintf("commitment = SHA256(formatRow('RowBinary', %s)), %s", strings.Join(names, ", "), strings.Join(blanks, ", "))
+	// Through hex, because casting the hash to a String would drop a last byte of zero.
+	return fmt.Sprintf("commitment = unhex(hex(SHA256(formatRow('RowBinary', %s)))), %s", strings.Join(names, ", "), strings.Join(blanks, ", "))
 }
 
 // Apply returns once no row meets a condition, which for blanking must hold only

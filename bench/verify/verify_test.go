@@ -1,0 +1,87 @@
+// Package verify times `tooltrail verify` on records that came through a real import.
+package verify
+
+import (
+	"bufio"
+	"flag"
+	"io"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/bench/workload"
+	ct "github.com/tooltrail/tooltrail/internal/collectortest"
+	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
+	"github.com/tooltrail/tooltrail/internal/proof"
+)
+
+var (
+	recorded = flag.String("calls", "", "draw calls from this gzipped `file` of {tool_name, tool_input} lines")
+	events   = flag.Int("events", 1_000_000, "in the store")
+)
+
+func TestMain(m *testing.M) { ct.Main(m) }
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func fill(b *testing.B, s *ct.Setup) {
+	g, err := workload.New(1, *recorded)
+	must(b, err)
+	cmd, feed := s.Command("import", "-"), (*io.PipeWriter)(nil)
+	cmd.Stdin, feed = io.Pipe()
+	go func() {
+		out := bufio.NewWriter(feed)
+		for line := range g.Events(*events) {
+			_, _ = out.WriteString(strings.TrimSpace(string(line)) + "\n")
+		}
+		feed.CloseWithError(out.Flush())
+	}()
+	s.Output(cmd)
+	s.Settle()
+}
+
+// best reports the rate of the fastest of three runs, and returns that run's use of resources.
+func best(b *testing.B, s *ct.Setup, args ...string) (usage *syscall.Rusage) {
+	var perSecond float64
+	for range 3 {
+		var report proof.Report
+		cmd, started := s.Command(append([]string{"verify", "--format", "jsonl"}, args...)...), time.Now()
+		must(b, json.Unmarshal([]byte(s.Output(cmd)), &report))
+		if report.Records < uint64(*events) {
+			b.Fatal("verified only", report.Records)
+		}
+		if rate := float64(report.Records) / time.Since(started).Seconds(); rate > perSecond {
+			perSecond, usage = rate, cmd.ProcessState.SysUsage().(*syscall.Rusage)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(perSecond, "records/s")
+	return usage
+}
+
+func BenchmarkEmbedded(b *testing.B) {
+	s := ct.Serve(b)
+	fill(b, s)
+	s.Stop() // so that the peak is that of verifying
+	s.Start()
+	best(b, s)
+	b.ReportMetric(float64(s.PeakMemory())/1e6, "collector-MB")
+}
+
+func BenchmarkFleet(b *testing.B) {
+	dsn := enginetest.Outside(b).DSN()
+	s := ct.Serve(b, "clickhouse: {dsn: '"+dsn+"'}")
+	fill(b, s)
+	s.Stop()
+	usage := best(b, s, "--dsn", dsn)
+	b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "client-MB")
+	b.ReportMetric(float64(usage.Utime.Nano()+usage.Stime.Nano())/float64(*events), "client-cpu-ns/record")
+}
