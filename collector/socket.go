@@ -61,6 +61,9 @@ func (c *Collector) work(ctx context.Context, g *guest, next <-chan *guest) {
 	}
 }
 
+// An import makes a connection for each few megabytes, and they share the memory for their batches.
+var arenas = sync.Pool{New: func() any { return new([2 * batchBytes]byte) }}
+
 // A receiver reads the frames of one connection after another.
 type receiver struct {
 	batch
@@ -84,7 +87,9 @@ func (r *receiver) serve(ctx context.Context, g *guest) error {
 				return err
 			}
 			defer g.lane.bulk.Release(1)
-			bulk, in = true, bufio.NewReaderSize(in, 64<<10)
+			arena := arenas.Get().(*[2 * batchBytes]byte)
+			defer func() { r.drop(); r.arena = nil; arenas.Put(arena) }()
+			bulk, in, r.arena = true, bufio.NewReaderSize(in, 64<<10), arena[:0]
 		}
 		err = r.frame(ctx, g, in, h)
 		if err == nil && h.Flags&wire.More != 0 {

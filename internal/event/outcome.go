@@ -94,10 +94,12 @@ func (f *fields) batchOutcome() {
 	if f.output[0] != '"' {
 		return
 	}
-	start, _ := unquote(f.output[:min(len(f.output), refusalWindow)])
-	if f.ExitCode = ExitCode(string(start)); f.ExitCode != 0 {
+	// The words that are looked for have few escapes, so the first line is not decoded.
+	start, _, _ := bytes.Cut(f.output[1:min(len(f.output), refusalWindow)], []byte(`\n`))
+	line := strings.ReplaceAll(strings.ReplaceAll(string(start), `\u003c`, "<"), `\u003e`, ">")
+	if f.ExitCode = ExitCode(line); f.ExitCode != 0 {
 		f.Outcome = Failed
-	} else if f.Outcome = Refusal(string(start)); f.Outcome != "" {
+	} else if f.Outcome = Refusal(line); f.Outcome != "" {
 		f.Error = errorText(f.output)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type Parser struct {
 	Capture  Capture
 	MaxInput int // bytes of tool_input, and of captured text
 	MaxDepth int
+	// Familiar may report that an earlier event had this very input or detail, which then needs no checking.
+	Familiar func([]byte) bool
 }
 
 // Parse returns the events in a payload, at least one, whatever the bytes are:
@@ -161,6 +164,10 @@ func (f *fields) input(value []byte) bool {
 	if f.Input != nil {
 		return false
 	}
+	if len(value) <= f.MaxInput && f.Familiar != nil && f.Familiar(value) {
+		f.Input, f.InputBytes = bytes.Clone(value), Size(len(value))
+		return true
+	}
 	input, cut, broken := clip(value, f.MaxInput+Margin, f.MaxDepth)
 	if input[0] != '{' {
 		input = fmt.Appendf(nil, `{"value":%s}`, []byte(input))
@@ -184,9 +191,12 @@ func (f *fields) keep(quotedName, value []byte) {
 
 func (f *fields) closeDetail() {
 	if f.Detail != nil {
+		f.Detail = append(f.Detail, '}')
 		f.Detail[0] = '{'
-		var cut int
-		f.Detail, cut = Shorten(append(f.Detail, '}'), MaxDetail+Margin, f.MaxDepth)
+		cut := 0
+		if f.Familiar == nil || !f.Familiar(f.Detail) {
+			f.Detail, cut = Shorten(f.Detail, MaxDetail+Margin, f.MaxDepth)
+		}
 		f.CutBytes = Size(int(f.CutBytes) + cut + f.leftOver)
 	}
 }
@@ -273,7 +283,7 @@ func (f *fields) batch() []Event {
 			return
 		}
 		call := fields{Parser: f.Parser, scanner: scanner{src: value}, Event: f.Event}
-		call.Detail = bytes.Clone(f.Detail)
+		call.Detail = slices.Clip(f.Detail) // each call closes a copy of its own
 		call.MaxInput = min(f.MaxInput, max(room, MaxField)) // the calls' own events have the rest
 		call.members(call.read)
 		room -= len(call.Input)

@@ -36,12 +36,17 @@ func New(c config.Config, key []byte) (*Cleaner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cleaner{
+	cleaner := &Cleaner{
 		Parser:   event.Parser{Capture: c.Capture, MaxInput: int(c.Limits.Input), MaxDepth: c.Limits.Nesting},
 		Redactor: redactor,
 		seeds:    [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-		clean:    recent.New[Digest, struct{}](8 << 10),
-	}, nil
+		clean:    recent.New[Digest, struct{}](2 << 10),
+	}
+	cleaner.Familiar = func(value []byte) bool {
+		_, known := cleaner.clean.Get(cleaner.Digest(value))
+		return known
+	}
+	return cleaner, nil
 }
 
 // Digest returns the digest of b.

@@ -30,6 +30,7 @@ type Key struct {
 type Entry struct {
 	Key
 	event.Draft
+	backfill bool
 }
 
 // Seal salts and encodes a record, using buf's memory if it is large enough.
@@ -39,7 +40,7 @@ func Seal(r *event.Record, buf []byte) Entry {
 		rand.Read(salt[:])
 		r.Salt = string(salt[:])
 	}
-	return Entry{Key{r.UID, r.ID}, r.Draft(buf)}
+	return Entry{Key{r.UID, r.ID}, r.Draft(buf), !r.Live() && r.Route != event.RouteCollector}
 }
 
 type request struct {
@@ -119,9 +120,10 @@ func (l *Ledger) commit(group []*request) error {
 		return ErrFull
 	}
 	var (
-		leaves []tlog.Hash
-		keys   []Key
-		frames = l.frames[:0]
+		leaves  = make([]tlog.Hash, 0, len(group)-1+len(group[0].entries))
+		keys    = make([]Key, 0, cap(leaves))
+		frames  = l.frames[:0]
+		liveEnd = l.liveEnd
 	)
 	err := l.seen.view(func(add func(Key) bool) {
 		for _, r := range group {
@@ -134,7 +136,9 @@ func (l *Ledger) commit(group []*request) error {
 				leaf := tlog.Hash(e.Leaf(l.head.Log, seq))
 				frames = appendFrame(frames, Frame{seq, leaf, e.Body})
 				leaves, keys = append(leaves, leaf), append(keys, e.Key)
-				r.added++
+				if r.added++; !e.backfill {
+					liveEnd = seq + 1
+				}
 			}
 		}
 	})
@@ -150,7 +154,7 @@ func (l *Ledger) commit(group []*request) error {
 	}
 	l.tree.add(leaves...)
 	l.publish(func() {
-		l.head.Seq += uint64(len(leaves))
+		l.head.Seq, l.liveEnd = l.head.Seq+uint64(len(leaves)), liveEnd
 		l.segments[len(l.segments)-1].bytes += int64(len(frames))
 	})
 	return nil

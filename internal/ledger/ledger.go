@@ -58,6 +58,7 @@ type Ledger struct {
 
 	mu       sync.Mutex
 	head     Position
+	liveEnd  uint64 // every record from here on is backfill
 	tree     *Tree
 	segments []segment // never empty; the last is active
 	changed  chan struct{}
@@ -164,7 +165,9 @@ func (l *Ledger) openLog(log string, reindex bool) (found Recovery, err error) {
 	}
 	l.active.Close()
 	l.active = active
-	l.publish(func() { l.head, l.tree, l.segments = Position{log, tree.Size()}, tree, segments })
+	l.publish(func() {
+		l.head, l.liveEnd, l.tree, l.segments = Position{log, tree.Size()}, tree.Size(), tree, segments
+	})
 	return found, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 
 	"github.com/go-json-experiment/json"
@@ -50,6 +51,7 @@ type Reader struct {
 	file    *os.File
 	first   uint64 // of the open segment
 	scanner frameScanner
+	lent    *[]*buffer // nil until the first Recycle
 }
 
 // NewReader returns a reader whose first record is the one at p.
@@ -64,6 +66,37 @@ func (r *Reader) Lost() []Range {
 	lost := r.lost
 	r.lost = nil
 	return lost
+}
+
+// Recycle says that nothing of the frames so far is in use, nor of the records
+// decoded from them, so that their memory can be read into again.
+func (r *Reader) Recycle() {
+	if r.lent == nil {
+		r.lent = new([]*buffer)
+		r.scanner.borrowed = r.lent
+	}
+	if newest := len(*r.lent) - 1; newest > 0 { // that one may hold frames to come
+		for _, b := range (*r.lent)[:newest] {
+			buffers.Put(b)
+		}
+		*r.lent = slices.Delete(*r.lent, 0, newest)
+	}
+}
+
+// SkipBackfill moves the reader to the head if only imported history lies between.
+func (r *Reader) SkipBackfill() {
+	l := r.ledger
+	l.mu.Lock()
+	head, active, liveEnd := l.head, l.segments[len(l.segments)-1], l.liveEnd
+	var file *os.File
+	if r.at.Log == head.Log && liveEnd <= r.at.Seq && r.at.Seq < head.Seq {
+		file, _ = os.Open(active.path) // under the lock, so that it is the file of that size
+	}
+	l.mu.Unlock()
+	if file != nil {
+		r.Close()
+		r.at, r.file, r.first, r.scanner = head, file, active.first, frameScanner{file: file, offset: active.bytes, borrowed: r.lent}
+	}
 }
 
 // Close releases the reader's file.
@@ -87,7 +120,7 @@ func (r *Reader) Next() (Frame, bool, error) {
 			} else if err != nil {
 				return Frame{}, false, err
 			}
-			r.file, r.first, r.scanner = file, s.first, frameScanner{file: file}
+			r.file, r.first, r.scanner = file, s.first, frameScanner{file: file, borrowed: r.lent}
 		}
 		f, ok, err := r.scanner.next(end)
 		switch {

@@ -155,6 +155,7 @@ func (f *follower) step(ctx context.Context, last bool) {
 		f.waiting = message{}
 		f.seek(head)
 	}
+	f.reader.SkipBackfill()
 	f.read(head, func(r *event.Record) { f.take(c, r) })
 	for _, lost := range f.reader.Lost() {
 		f.add(Alert{

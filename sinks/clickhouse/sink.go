@@ -271,6 +271,8 @@ func (s *Sink) setHeld(p ledger.Position) {
 // atomic only within a partition.
 func (s *Sink) read(doubt bool) (frames []ledger.Frame, more bool, err error) {
 	var month int
+	s.reader.Recycle()
+	frames = make([]ledger.Frame, 0, min(s.Ledger.Head().Seq-s.reader.Position().Seq, batchRows/2))
 	for size := 0; ; {
 		if doubt && s.reader.Position().Seq >= s.saved.Doubt.To || !doubt && (len(frames) >= s.maxRows || size >= batchBytes) {
 			return frames, true, nil

@@ -53,6 +53,8 @@ func (s *Sink) Run(ctx context.Context) {
 		last = ctx.Err() != nil
 		head := s.ledger.Head()
 		time.Sleep(trail)
+		reader.Recycle()
+		reader.SkipBackfill()
 		now := s.follow(reader, head, func(r *event.Record) { s.write(ctx, r) })
 		if reader.Position() == s.ledger.Head() || now.IsZero() {
 			now = time.Now() // nothing that could end a call waits in the ledger
