@@ -27,6 +27,8 @@ func TestFleet(t *testing.T) {
 			for _, host := range []string{"vps", "web2", "web3"} {
 				accounts = append(accounts, collectortest.Account(clickhouse.HostAccountPrefix+host, roles[0]))
 			}
+			eraser := collectortest.Account("eraser", roles[2])
+			accounts = append(accounts, eraser)
 			var addresses []string
 			for _, s := range servers {
 				s.SetAccounts(accounts...)
@@ -72,8 +74,16 @@ func TestFleet(t *testing.T) {
 			if hosts := m.number(auditor, "SELECT uniqExact(host) FROM calls"); hosts != 3 {
 				t.Errorf("the auditor sees %d hosts", hosts)
 			}
+			const erase = "tooltrail erase --session fleet-early --reason test --yes "
+			m.refuse("root", erase, "tooltrail_eraser")
+			m.run("root", erase+as(eraser))
+			if erased := m.number(auditor, "SELECT count() FROM events WHERE session = 'fleet-early' AND input = ''"); erased != 200 {
+				t.Errorf("%d of 200 records are erased", erased)
+			}
 			m.run("root", "tooltrail verify; tooltrail verify --dir /srv/web2; tooltrail verify --dir /srv/web3; tooltrail doctor")
-			t.Log(m.run("alice", "tooltrail verify "+auditor))
+			if report := m.run("alice", "tooltrail verify "+auditor); !strings.Contains(report, "in 3 logs") {
+				t.Errorf("the fleet's verification says %s", report)
+			}
 
 			// Each question must work on the layout, through a host's collector and directly.
 			for _, question := range []string{"calls --program echo", "calls --grep 12 --outcome ok", "sessions", "show fleet-1", "findings", "secrets", "coverage", "tail", "export"} {

@@ -122,7 +122,7 @@ func TestShared(t *testing.T) {
 		}
 		for script, want := range map[string]string{
 			"tooltrail sql 'SELECT * FROM events'":                    "tooltrail-auditors",
-			"tooltrail erase --user alice --yes":                      "root",
+			"tooltrail erase --user alice --reason x --yes":           "root",
 			"tooltrail uninstall --scope managed":                     "root",
 			"ls /var/lib/tooltrail":                                   "Permission denied",
 			"ls /var/spool/tooltrail":                                 "Permission denied",
