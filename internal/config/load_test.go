@@ -61,3 +61,15 @@ func TestErrorsNameTheSetting(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestEverySettingIsInTheManual(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for key := range Default().Settings() {
+		if !strings.Contains(string(manual), "`"+key+"`") {
+			t.Errorf("%s is not in docs/configuration.md", key)
+		}
+	}
+}

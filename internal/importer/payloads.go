@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -21,35 +22,67 @@ func (im Importer) payloads(s *sender, in io.Reader, size int64) error {
 	if size < 0 {
 		source.beforeWait = s.launch // a pipe may stay quiet for hours
 	}
-	lines := bufio.NewReaderSize(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), 256<<10)
+	lines := bufio.NewReaderSize(lineFeeds{transform.NewReader(source, unicode.BOMOverride(transform.Nop))}, 256<<10)
 	// Equal lines with no call id are separate events, such as two session starts.
 	repeats := map[[16]byte]uint32{}
 	for first := true; ; {
-		line, cut, err := readLine(lines)
-		if err != nil && err != io.EOF {
-			return err
+		line, cut, readErr := readLine(lines)
+		if readErr != nil && readErr != io.EOF {
+			return readErr
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		for line = bytes.TrimSpace(line); len(line) > 0; first = false {
 			if first && (len(line) == 1 || line[0] == '[' || bytes.HasPrefix(line, []byte("\x1f\x8b"))) {
 				return errors.New("this is not one JSON object a line; pass it through `zcat`, `jq -c .` or `jq -c '.[]'` into `tooltrail import -`")
 			}
-			if first = false; line[0] != '{' || line[len(line)-1] != '}' {
+			payload := line
+			if cut == 0 {
+				payload = firstObject(line)
+			}
+			if line = line[len(payload):]; payload[0] != '{' || payload[len(payload)-1] != '}' {
 				s.result.BadLines++
 			}
-			sum := sha256.Sum256(line)
-			h := wire.Header{Type: wire.Imported, ID: [16]byte(sum[:16]), Cut: cut}
-			if !bytes.Contains(line, []byte(`"tool_use_id"`)) {
+			sum := sha256.Sum256(payload)
+			h := wire.Header{Type: wire.Imported, ID: [16]byte(sum[:16])}
+			if len(payload) >= wire.TailBytes {
+				h.Cut = cut
+			}
+			if !bytes.Contains(payload, []byte(`"tool_use_id"`)) {
 				n := repeats[h.ID]
 				repeats[h.ID]++
 				binary.BigEndian.PutUint32(h.ID[:], binary.BigEndian.Uint32(h.ID[:])+n)
 			}
-			if err := s.send(h, line); err != nil {
+			if err := s.send(h, payload); err != nil {
 				return err
 			}
 		}
-		if err == io.EOF {
+		if readErr == io.EOF {
 			return nil
 		}
+	}
+}
+
+// firstObject parts payloads that two hooks appended at once, with no line end between.
+func firstObject(line []byte) []byte {
+	if bytes.Contains(line, []byte(`}{"`)) {
+		object, err := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)).ReadValue()
+		if err == nil && bytes.HasPrefix(line[len(object):], []byte("{")) {
+			return line[:len(object)]
+		}
+	}
+	return line
+}
+
+// lineFeeds makes every carriage return, which no JSON string holds, a line end.
+type lineFeeds struct{ io.Reader }
+
+func (r lineFeeds) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	for rest := b[:n]; ; {
+		i := bytes.IndexByte(rest, '\r')
+		if i < 0 {
+			return n, err
+		}
+		rest[i], rest = '\n', rest[i+1:]
 	}
 }
 
