@@ -50,7 +50,7 @@ checkpoints and reads are left out.`,
 }
 
 func ownKinds() []string {
-	return strings.Fields("gap alert start stop unclean_stop config link heartbeat checkpoint read")
+	return strings.Fields("gap alert start stop unclean_stop config link heartbeat checkpoint read erasure expiry removed hold release")
 }
 
 func (r *reading) listRecords(what string, kinds ...string) error {

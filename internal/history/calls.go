@@ -61,22 +61,17 @@ type ref struct {
 	time    int64
 	key     uint64
 	session string
+	outcome string // which may rest on events that are not the call's own
 	log     string
 	seqs    []uint64
 	bytes   uint64
 }
-
-const refColumns = ", any(cityHash64(e.uid, e.session, e.tool_use_id, if(e.tool_use_id = '', e.seq, 0))) AS key, sum(e.input_bytes) AS bytes"
 
 // errEnough ends a stream of rows early.
 var errEnough = errors.New("enough rows")
 
 // refs returns a window's first wanted calls in order, or all if limit is 0.
 func (s *Store) refs(ctx context.Context, p *plan, win *window, forward bool, limit int) (refs []ref, err error) {
-	ctx, source, err := s.source(ctx, p, win, refColumns)
-	if err != nil {
-		return nil, err
-	}
 	order := "ORDER BY time DESC, log DESC, seqs[1] DESC"
 	if forward {
 		order = "ORDER BY time, log, seqs[1]"
@@ -84,9 +79,14 @@ func (s *Store) refs(ctx context.Context, p *plan, win *window, forward bool, li
 	if limit > 0 {
 		order += fmt.Sprintf(" LIMIT %d", limit)
 	}
+	key := strings.Replace(callKey, "seq", "seqs[1]", 1)
+	ctx, text, err := query{"SELECT toUnixTimestamp64Milli(time), " + key + ", session, outcome, log, seqs, input_bytes", order}.over(ctx, p, win)
+	if err != nil {
+		return nil, err
+	}
 	var r ref
-	err = s.rows(ctx, "SELECT toUnixTimestamp64Milli(time), key, session, log, seqs, bytes"+source+order,
-		[]any{&r.time, &r.key, &r.session, &r.log, &r.seqs, &r.bytes},
+	err = s.rows(ctx, text,
+		[]any{&r.time, &r.key, &r.session, &r.outcome, &r.log, &r.seqs, &r.bytes},
 		func() error { refs = append(refs, r); return nil })
 	return refs, err
 }
@@ -180,6 +180,7 @@ func (s *Store) fetch(ctx context.Context, refs []ref, take func(ref, *Call) err
 		}
 		for _, r := range refs[:n] {
 			if c := calls[place{r.log, r.seqs[0]}]; c != nil { // unless it has just expired
+				c.Outcome = r.outcome
 				if err := take(r, c); err != nil {
 					return err
 				}
@@ -196,23 +197,16 @@ type place struct {
 }
 
 func (s *Store) whole(ctx context.Context, refs []ref) (map[place]*Call, error) {
-	sessions, seqs := map[string]bool{}, map[string][]uint64{}
-	var names []string
+	records, err := ext.NewTable("wanted_records", ext.Column("log", "String"), ext.Column("seq", "UInt64"))
 	for _, r := range refs {
-		if seqs[r.log] = append(seqs[r.log], r.seqs...); !sessions[r.session] {
-			sessions[r.session], names = true, append(names, r.session)
+		for i := 0; i < len(r.seqs) && err == nil; i++ {
+			err = records.Append(r.log, r.seqs[i])
 		}
 	}
-	table, err := tableOf("wanted_sessions", "String", names)
 	if err != nil {
 		return nil, err
 	}
-	records, err := placesTable(seqs)
-	if err != nil {
-		return nil, err
-	}
-	ctx = ch.Context(ctx, ch.WithExternalTable(table, records))
-	query := clickhouse.Narrowing{Sessions: and(s.visible(), "session IN wanted_sessions"), Events: "(log, seq) IN wanted_records"}.Calls()
+	ctx = ch.Context(ctx, ch.WithExternalTable(records))
 
 	var c Call
 	var input string
@@ -221,24 +215,17 @@ func (s *Store) whole(ctx context.Context, refs []ref) (map[place]*Call, error) 
 	for i, name := range columns {
 		if name == "input" {
 			into[i] = &input
+		} else if name == "outcome" {
+			columns[i] = "''" // the ref has it
 		}
 	}
-	calls := make(map[place]*Call, len(refs))
-	return calls, s.rows(ctx, "SELECT "+strings.Join(columns, ", ")+", log, seqs[1] FROM ("+query+")", append(into, &at.log, &at.seq), func() error {
+	head, calls := "SELECT "+strings.Join(columns, ", ")+", log, seqs[1]", make(map[place]*Call, len(refs))
+	source := clickhouse.Narrowing{Events: "(log, seq) IN wanted_records"}.Calls(head)
+	return calls, s.rows(ctx, head+" FROM ("+source+")", append(into, &at.log, &at.seq), func() error {
 		call := c
 		call.Input, calls[at] = object(input), &call
 		return nil
 	})
-}
-
-func placesTable(seqs map[string][]uint64) (*ext.Table, error) {
-	t, err := ext.NewTable("wanted_records", ext.Column("log", "String"), ext.Column("seq", "UInt64"))
-	for log, numbers := range seqs {
-		for i := 0; i < len(numbers) && err == nil; i++ {
-			err = t.Append(log, numbers[i])
-		}
-	}
-	return t, err
 }
 
 // columnsOf returns the JSON names of a struct's fields, and pointers to them.

@@ -85,6 +85,18 @@ func TestPagesEqualTheView(t *testing.T) {
 			with(said(session, event.PostToolUse, outcome, "{}"), func(e *event.Record) { e.ToolUseID, e.Time = fmt.Sprint(i), end }))
 	}
 	r.add("h", records...)
+	pagesEqualTheView(t, r)
+	defer func(usual uint64) { mostEvents = usual }(mostEvents)
+	mostEvents = 8
+	calls := r.calls(Filter{Outcome: []string{"failed"}, Since: noon.Add(-400 * time.Hour)})
+	var want uint64
+	r.must(r.conn.QueryRow(t.Context(), "SELECT count() FROM calls WHERE outcome = 'failed' AND "+during(noon.Add(-400*time.Hour).UnixMilli(), latest)).Scan(&want))
+	if want == 0 || uint64(len(calls)) != want {
+		t.Errorf("narrow windows gave %d of %d calls", len(calls), want)
+	}
+}
+
+func pagesEqualTheView(t *testing.T, r *rig) {
 	since, until := noon.Add(-2000*time.Hour), noon.Add(-700*time.Hour)
 	for condition, f := range map[string]Filter{
 		"1":                  {},

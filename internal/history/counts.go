@@ -187,37 +187,34 @@ func (s *Store) count(ctx context.Context, p *plan, groupings []Grouping, zone s
 	}
 	found, total := each(groupings, func(Grouping) map[string]*Count { return map[string]*Count{} }), 0
 	p.coverage = p.coverage || slices.Contains(slices.Concat(groupings...), "coverage")
-	head, tail := countQuery(groupings, zone)
-	err := s.eachWindow(ctx, p, func(ctx context.Context, source string) error {
-		var (
-			grouping    uint8
-			keys        []string
-			outcome     string
-			calls       uint64
-			first, last time.Time
-		)
-		return s.rows(ctx, head+source+tail, []any{&grouping, &keys, &outcome, &calls, &first, &last}, func() error {
-			name := strings.Join(keys, "\xff")
-			c := found[grouping][name]
-			if c == nil {
-				if total++; total > mostGroups {
-					return badRequest(fmt.Errorf("there are over %d groups; ask about less", mostGroups))
-				}
-				c = &Count{Keys: keys}
-				found[grouping][name] = c
+	var (
+		grouping    uint8
+		keys        []string
+		outcome     string
+		calls       uint64
+		first, last time.Time
+	)
+	err := s.scan(ctx, p, countQuery(groupings, zone), []any{&grouping, &keys, &outcome, &calls, &first, &last}, func() error {
+		name := strings.Join(keys, "\xff")
+		c := found[grouping][name]
+		if c == nil {
+			if total++; total > mostGroups {
+				return badRequest(fmt.Errorf("there are over %d groups; ask about less", mostGroups))
 			}
-			c.add(outcome, calls, first, last)
-			return nil
-		})
+			c = &Count{Keys: keys}
+			found[grouping][name] = c
+		}
+		c.add(outcome, calls, first, last)
+		return nil
 	})
 	return each(found, func(counts map[string]*Count) []Count {
 		return each(slices.Collect(maps.Values(counts)), func(c *Count) Count { return *c })
 	}), err
 }
 
-// countQuery returns what stands before and after the source of calls. It first
-// counts by all the dimensions at once, and then spreads those fewer rows over the groupings.
-func countQuery(groupings []Grouping, zone string) (head, tail string) {
+// countQuery first counts by all the dimensions at once, and then spreads those
+// fewer rows over the groupings.
+func countQuery(groupings []Grouping, zone string) query {
 	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(groupings...))))
 	inner, by := "", "outcome"
 	for _, name := range names {
@@ -242,6 +239,6 @@ func countQuery(groupings []Grouping, zone string) (head, tail string) {
 		}
 		groups = append(groups, fmt.Sprintf("arrayMap(k -> (toUInt8(%d), k), %s)", i, keys))
 	}
-	return "SELECT g.1, g.2, outcome, sum(n), min(first), max(last) FROM (SELECT " + inner + "outcome, count() AS n, min(time) AS first, max(time) AS last",
-		"GROUP BY " + by + ") ARRAY JOIN arrayConcat(" + strings.Join(groups, ", ") + ") AS g GROUP BY g, outcome"
+	return query{"SELECT g.1, g.2, outcome, sum(n), min(first), max(last) FROM (SELECT " + inner + "outcome, count() AS n, min(time) AS first, max(time) AS last",
+		"GROUP BY " + by + ") ARRAY JOIN arrayConcat(" + strings.Join(groups, ", ") + ") AS g GROUP BY g, outcome"}
 }

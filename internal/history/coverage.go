@@ -118,30 +118,28 @@ func (s *Store) coverage(ctx context.Context, q Question, out *answer) error {
 	}
 	p.until, p.coverage = min(p.until, until), true
 	sessions := map[[3]string]*Coverage{}
-	err = s.eachWindow(ctx, p, func(ctx context.Context, source string) error {
-		var row Coverage
-		var ids []string
-		return s.rows(ctx, `SELECT host, user, session, count(), countIf(coverage = 'both'), countIf(coverage = 'hooks'),
+	var row Coverage
+	var ids []string
+	err = s.scan(ctx, p, query{`SELECT host, user, session, count(), countIf(coverage = 'both'), countIf(coverage = 'hooks'),
 				countIf(coverage = 'missed' AS missed), countIf(coverage = 'backfill'), countIf(coverage = 'shell'), max(time),
-				minIf(time, missed), maxIf(time, missed), groupArraySortedIf(100)((time, tool_use_id), missed).2`+
-			source+"AND coverage != 'waiting' GROUP BY host, user, session",
-			[]any{&row.Host, &row.User, &row.Session, &row.Calls, &row.Both, &row.HooksOnly, &row.Missed, &row.Backfill, &row.Shell,
-				&row.Last, &row.FirstMissed, &row.LastMissed, &ids},
-			func() error {
-				key := [3]string{row.Host, row.User, row.Session}
-				if sessions[key] == nil {
-					sessions[key] = &Coverage{Host: row.Host, User: row.User, Session: row.Session}
-				}
-				c := sessions[key]
-				if row.Missed == 0 {
-					row.LastMissed = time.Time{}
-				}
-				c.Add(row)
-				c.MissedCalls = slices.Concat(ids, c.MissedCalls) // windows come latest first
-				c.MissedCalls = c.MissedCalls[:min(len(c.MissedCalls), 100)]
-				return nil
-			})
-	})
+				minIf(time, missed), maxIf(time, missed), groupArraySortedIf(100)((time, tool_use_id), missed).2`,
+		"AND coverage != 'waiting' GROUP BY host, user, session"},
+		[]any{&row.Host, &row.User, &row.Session, &row.Calls, &row.Both, &row.HooksOnly, &row.Missed, &row.Backfill, &row.Shell,
+			&row.Last, &row.FirstMissed, &row.LastMissed, &ids},
+		func() error {
+			key := [3]string{row.Host, row.User, row.Session}
+			if sessions[key] == nil {
+				sessions[key] = &Coverage{Host: row.Host, User: row.User, Session: row.Session}
+			}
+			c := sessions[key]
+			if row.Missed == 0 {
+				row.LastMissed = time.Time{}
+			}
+			c.Add(row)
+			c.MissedCalls = slices.Concat(ids, c.MissedCalls) // windows come latest first
+			c.MissedCalls = c.MissedCalls[:min(len(c.MissedCalls), 100)]
+			return nil
+		})
 	if err != nil {
 		return err
 	}

@@ -32,11 +32,21 @@ type rig struct {
 	next map[string]uint64
 }
 
-func newRig(t *testing.T) *rig {
-	target, err := clickhouse.Outside(config.ClickHouse{DSN: enginetest.Outside(t).DSN()})
+func newRig(t *testing.T) *rig { return newCluster(t, 1) }
+
+func newCluster(t *testing.T, shards int) *rig {
 	r := &rig{T: t, next: map[string]uint64{}}
-	r.must(err)
-	r.must(target.Migrate(t.Context()))
+	var layout clickhouse.Layout
+	if shards > 1 {
+		layout.Shards = enginetest.ClusterName
+	}
+	var target clickhouse.Target
+	var err error
+	for _, server := range enginetest.Cluster(t, shards) {
+		target, err = clickhouse.Outside(config.ClickHouse{DSN: server.DSN()})
+		r.must(err)
+		r.must(target.Lay(t.Context(), layout))
+	}
 	r.conn, err = target.Open()
 	r.must(err)
 	t.Cleanup(func() { r.conn.Close() })

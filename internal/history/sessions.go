@@ -69,26 +69,24 @@ func (s *Store) sessions(ctx context.Context, q Question, out *answer) error {
 // findSessions returns the wanted sessions, the latest first: all of them, or more than limit.
 func (s *Store) findSessions(ctx context.Context, p *plan, limit int) (found []owned, err error) {
 	seen := map[owned]bool{}
-	search := func(ctx context.Context, source string) error {
-		var o owned
-		return s.rows(ctx, "SELECT host, uid, session"+source+"AND session != '' GROUP BY host, uid, session ORDER BY max(time) DESC, session",
-			[]any{&o.host, &o.uid, &o.session}, func() error {
-				if !seen[o] {
-					seen[o], found = true, append(found, o)
-				}
-				if limit > 0 && len(found) > limit {
-					return errEnough
-				}
-				return nil
-			})
+	q := query{"SELECT host, uid, session", "AND session != '' GROUP BY host, uid, session ORDER BY max(time) DESC, session"}
+	var o owned
+	into, took := []any{&o.host, &o.uid, &o.session}, func() error {
+		if !seen[o] {
+			seen[o], found = true, append(found, o)
+		}
+		if limit > 0 && len(found) > limit {
+			return errEnough
+		}
+		return nil
 	}
 	if p.lead != "" || p.rest != "" {
-		err = s.eachWindow(ctx, p, search)
+		err = s.scan(ctx, p, q, into, took)
 	} else {
 		w, _ := s.walk(ctx, p, false, 0) // only a walk forward can fail
 		for ; w.from < w.to && err == nil; w.span *= 8 {
 			a, b := w.look()
-			w.to, err = a, search(ctx, " FROM events"+where(p.whose, during(a, b), clickhouse.OfSession))
+			w.to, err = a, s.rows(ctx, q.head+" FROM events"+where(p.whose, during(a, b), clickhouse.OfSession)+q.tail, into, took)
 		}
 	}
 	if errors.Is(err, errEnough) {
@@ -107,8 +105,8 @@ func (s *Store) describe(ctx context.Context, sessions []owned, take func(Sessio
 		var row Session
 		columns, into := columnsOf(&row)
 		rows := map[owned][]Session{} // several, if a session went on in a new log
-		query := clickhouse.Narrowing{Sessions: and(s.visible(), "session IN wanted_sessions")}.SessionRows()
-		err = s.rows(ch.Context(ctx, ch.WithExternalTable(table)), fmt.Sprintf("SELECT %s FROM (%s) ORDER BY last DESC", strings.Join(columns, ", "), query), into, func() error {
+		source := clickhouse.Narrowing{Sessions: and(s.visible(), "session IN wanted_sessions")}.SessionRows()
+		err = s.rows(ch.Context(ctx, ch.WithExternalTable(table)), fmt.Sprintf("SELECT %s FROM (%s) ORDER BY last DESC", strings.Join(columns, ", "), source), into, func() error {
 			o := owned{row.Host, row.UID, row.Session}
 			rows[o] = append(rows[o], row)
 			return nil

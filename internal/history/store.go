@@ -50,6 +50,9 @@ func (s *Store) rows(ctx context.Context, query string, into []any, took func() 
 	ctx, cancel := context.WithCancel(ch.Context(ctx, ch.WithSettings(ch.Settings{
 		// By default a search for part of a word soon gives up on the index, and reads every input.
 		"text_index_like_min_pattern_length": 3, "text_index_like_max_postings_to_read": 5000,
+		// Each query is a little different, so compiling it costs more than it saves.
+		"compile_expressions": 0, "compile_aggregate_expressions": 0, "compile_sort_description": 0,
+		"distributed_product_mode": "global", // a subquery of events is no mistake on a sharded table
 	})))
 	defer cancel()
 	rows, err := s.Conn.Query(ctx, query)

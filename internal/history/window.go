@@ -15,12 +15,13 @@ import (
 
 // callKey stands for the call of an event. It only picks candidates: calls are
 // grouped by their real keys.
-const callKey = "cityHash64(uid, session, tool_use_id, if(tool_use_id = '', seq, 0))"
+const callKey = "cityHash64(uid, cityHash64(session), tool_use_id, if(tool_use_id = '', seq, 0))"
 
-const (
-	mostEvents = 300_000 // that lead to the candidates of one window
-	fewIDs     = 400     // past this many, the index of ids no longer tells granules apart
-)
+// mostEvents lead to the candidates of one window. Tests lower it.
+var mostEvents uint64 = 300_000
+
+// Past this many ids, their index no longer tells granules apart.
+const fewIDs = 400
 
 // Candidates are calls that may be wanted.
 type candidates struct {
@@ -181,28 +182,38 @@ func tableOf[T any](name, kind string, values []T) (*ext.Table, error) {
 	return t, err
 }
 
-// source returns the FROM and WHERE of a query of a window's wanted calls.
-func (s *Store) source(ctx context.Context, p *plan, win *window, columns string) (context.Context, string, error) {
+// A query reads calls: its text is head, then FROM and WHERE, then tail.
+type query struct{ head, tail string }
+
+// over returns the query's text for a window's wanted calls, and the context to run it with.
+func (q query) over(ctx context.Context, p *plan, win *window) (context.Context, string, error) {
 	ctx, sessions, events, err := win.conditions(ctx)
 	sessions = and(p.visible, sessions)
-	calls := clickhouse.Narrowing{Sessions: sessions, Events: and(sessions, events), Columns: columns}.Calls()
+	wanted, coverage := where(during(win.from, win.to), p.rest), ""
 	if p.coverage {
-		calls = "SELECT *, " + coverageOf(sessions) + " AS coverage FROM (" + calls + ")"
+		coverage = coverageOf(sessions)
 	}
-	return ctx, " FROM (" + calls + ")" + where(during(win.from, win.to), p.rest), err
+	calls := clickhouse.Narrowing{Sessions: sessions, Events: and(sessions, events)}.Calls("time", q.head, coverage, wanted, q.tail)
+	if p.coverage {
+		calls = "SELECT *, " + coverage + " AS coverage FROM (" + calls + ")"
+	}
+	return ctx, q.head + " FROM (" + calls + ")" + wanted + q.tail, err
 }
 
-// eachWindow passes take the source of each window, the latest first.
-func (s *Store) eachWindow(ctx context.Context, p *plan, take func(ctx context.Context, source string) error) error {
+// scan runs a query on each window, the latest first, as rows does.
+func (s *Store) scan(ctx context.Context, p *plan, q query, into []any, took func() error) error {
 	w, err := s.walk(ctx, p, false, 0)
 	for err == nil {
 		var win *window
 		if win, err = w.next(ctx); win == nil || err != nil {
 			break
 		}
-		windowCtx, source, sourceErr := s.source(ctx, p, win, "")
-		if err = sourceErr; err == nil {
-			err = take(windowCtx, source)
+		ctx, text, err := q.over(ctx, p, win)
+		if err == nil {
+			err = s.rows(ctx, text, into, took)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return err

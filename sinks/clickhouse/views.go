@@ -3,7 +3,9 @@ package clickhouse
 import (
 	"cmp"
 	_ "embed"
+	"slices"
 	"strings"
+	"unicode"
 )
 
 // The rules that make calls and sessions out of events are written once, in
@@ -28,18 +30,53 @@ const (
 type Narrowing struct {
 	Sessions string // must hold for every event of the sessions concerned
 	Events   string // must hold for all of a call's events or none; by default, Sessions
-	Columns  string // more aggregates over a call's events e, each after a comma
 }
 
-// Calls returns the query of the calls view.
-func (n Narrowing) Calls() string {
-	return strings.NewReplacer("{{.Sessions}}", cmp.Or(n.Sessions, "1"), "{{.Events}}", cmp.Or(n.Events, n.Sessions, "1"),
-		"{{.OfCall}}", OfCall, "{{.Columns}}", n.Columns).Replace(callsSQL)
+// Calls returns the query of the calls view. Given the text of the query that
+// reads from it, it leaves out the columns which that does not name: the server
+// would too, but only after taking longer to analyse them than to answer.
+func (n Narrowing) Calls(reader ...string) string {
+	query := callsSQL
+	if len(reader) > 0 {
+		query = prune(query, strings.Join(reader, " "))
+	}
+	return strings.NewReplacer(
+		"{{.Events}}", "("+cmp.Or(n.Events, n.Sessions, "1")+") AND "+OfCall,
+		"{{.Interrupts}}", "(SELECT log, uid, session, prompt_id, outcome FROM events WHERE kind = 'Interrupt' AND ("+cmp.Or(n.Sessions, "1")+"))",
+	).Replace(query)
+}
+
+// prune keeps the columns of each nested SELECT that the text outside it names.
+// In calls.sql a column starts on a line indented by four spaces, and ends with its name.
+func prune(query, outside string) string {
+	head, rest, _ := strings.Cut(query, "SELECT\n")
+	list, rest, _ := strings.Cut(rest, "\nFROM")
+	if !strings.Contains(rest, "SELECT\n") { // the innermost is cheap, and its columns name each other
+		return query
+	}
+	named := strings.FieldsFunc(outside, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) })
+	var columns []string
+	for line := range strings.SplitSeq(list, "\n") {
+		if line, _, _ = strings.Cut(line, "-- "); strings.HasPrefix(line, "     ") {
+			columns[len(columns)-1] += line
+		} else if strings.TrimSpace(line) != "" {
+			columns = append(columns, line)
+		}
+	}
+	var kept []string
+	for _, column := range columns {
+		if column = strings.TrimSuffix(column, ","); slices.Contains(named, column[strings.LastIndexByte(column, ' ')+1:]) {
+			kept = append(kept, column)
+		}
+	}
+	list = strings.Join(kept, ",\n")
+	return head + "SELECT\n" + list + "\nFROM" + prune(rest, list)
 }
 
 // SessionRows returns the query of the sessions view.
 func (n Narrowing) SessionRows() string {
-	return strings.NewReplacer("{{.Sessions}}", cmp.Or(n.Sessions, "1"), "{{.OfSession}}", OfSession, "{{.Calls}}", n.Calls()).Replace(sessionsSQL)
+	return strings.NewReplacer("{{.Sessions}}", cmp.Or(n.Sessions, "1"), "{{.OfSession}}", OfSession,
+		"{{.Calls}}", n.Calls("log uid session outcome rules")).Replace(sessionsSQL)
 }
 
 // A View is a named query over events.

@@ -49,13 +49,13 @@ CREATE TABLE IF NOT EXISTS events
     commitment      String CODEC(ZSTD(1)),
     leaf_check      UInt32 CODEC(NONE),
     INDEX by_time time TYPE minmax GRANULARITY 1,
-    INDEX by_session session TYPE set(0) GRANULARITY 4,
+    INDEX by_session session TYPE set(0) GRANULARITY 16,
     INDEX by_user (uid, user) TYPE set(0) GRANULARITY 16,
     INDEX by_call tool_use_id TYPE bloom_filter(0.001) GRANULARITY 4,
     INDEX by_program programs TYPE bloom_filter(0.001) GRANULARITY 4,
     INDEX by_remote remotes TYPE bloom_filter(0.001) GRANULARITY 4,
     INDEX by_rule rules TYPE bloom_filter(0.001) GRANULARITY 4,
-    INDEX by_kind kind TYPE set(64) GRANULARITY 8,
+    INDEX by_kind kind TYPE set(64) GRANULARITY 32,
     INDEX by_path if(repeated AND kind != 'PreToolUse', '', replaceAll(arrayStringConcat(arrayConcat(files_read, files_written), ' '), '.', '.0'))
         TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking'),
     INDEX by_word if(repeated, '', lower(input)) TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking')
