@@ -30,8 +30,8 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 }
 
 // fence returns a run of backticks that text does not have.
-func fence(text string, least int) string {
-	run := 0
+func fence(text string) string {
+	run, least := 0, 3
 	for i := range len(text) {
 		if run++; text[i] != '`' {
 			run = 0
@@ -41,16 +41,14 @@ func fence(text string, least int) string {
 	return strings.Repeat("`", least)
 }
 
-// span spells a bar out, since renderers differ on how a table's cell may hold one.
+// span spells out bars and backticks, since renderers differ on how a table's cell may hold them.
 func span(text string) string {
-	if text = strings.ReplaceAll(table.Safe(text), "|", `\x7c`); strings.TrimSpace(text) == "" {
+	if text = strings.NewReplacer("|", `\x7c`, "`", `\x60`).Replace(table.Safe(text)); strings.TrimSpace(text) == "" {
 		return "–"
-	}
-	ticks := fence(text, 1)
-	if len(ticks) > 1 || strings.HasSuffix(text, `\`) {
+	} else if strings.HasSuffix(text, `\`) {
 		text = " " + text + " "
 	}
-	return ticks + text + ticks
+	return "`" + text + "`"
 }
 
 func block(text string) string {
@@ -58,7 +56,7 @@ func block(text string) string {
 	if head = Visible(head); left > 0 {
 		head += fmt.Sprintf("\n… %s more", count(left, "byte"))
 	}
-	ticks := fence(head, 3)
+	ticks := fence(head)
 	return ticks + "text\n" + head + "\n" + ticks
 }
 

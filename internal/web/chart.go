@@ -32,11 +32,11 @@ func place(fraction float64) string { return fmt.Sprintf("%.3f%%", 100*fraction)
 
 func percent(part, whole uint64) string { return place(float64(part) / float64(max(whole, 1))) }
 
-// gridStep returns a round number, of which four reach most.
+// gridStep returns a round number, of which six reach most.
 func gridStep(most uint64) uint64 {
 	for power := uint64(1); ; power *= 10 {
 		for _, step := range []uint64{power, 2 * power, 5 * power} {
-			if 4*step >= most {
+			if 6*step >= most {
 				return step
 			}
 		}

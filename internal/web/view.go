@@ -15,7 +15,7 @@ import (
 )
 
 // defaultSince is the range of a page whose address names none.
-const defaultSince = "7d"
+const defaultSince = "24h"
 
 // scope names the filters that follow the reader from page to page.
 var scope = []string{"since", "until", "user", "host"}
