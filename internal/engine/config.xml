@@ -14,6 +14,9 @@
   </access_control_improvements>
 
   <max_server_memory_usage>{{.Memory}}</max_server_memory_usage>
+  <!-- The cgroup may be a whole login session, whose other programs must not count against the limit. -->
+  <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
+  <memory_worker_period_ms>500</memory_worker_period_ms>
   <merges_mutations_memory_usage_soft_limit>{{.Share 4}}</merges_mutations_memory_usage_soft_limit>
   <mark_cache_size>{{.Share 32}}</mark_cache_size>
   <index_mark_cache_size>{{.Share 64}}</index_mark_cache_size>

@@ -25,7 +25,7 @@ const (
 	stopTimeout  = 10 * time.Second
 
 	// ownQueries keep the engine listening until the last of them is killed.
-	ownQueries = "SYSTEM START LISTEN TCP; SELECT sleepEachRow(0.5) FROM zeros() SETTINGS max_block_size=1 FORMAT Null"
+	ownQueries = "SYSTEM START LISTEN TCP; SELECT sleepEachRow(0.5) FROM zeros() SETTINGS max_block_size=1, interactive_delay=10000000 FORMAT Null"
 )
 
 // A Listener says where one run of the engine listens, and whom it lets in.
