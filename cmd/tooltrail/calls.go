@@ -53,8 +53,8 @@ func (r *reading) callColumns() []table.Column[history.Call] {
 	columns := []table.Column[call]{
 		moment("TIME", func(c call) time.Time { return c.Time }),
 		hostColumn(r, func(c call) string { return c.Host }),
-		text("USER", func(c call) string { return userOf(c.User, c.LoginUser) }),
-		spare("SESSION", func(c call) string { return shortID(c.Session) }),
+		text("USER", func(c call) string { return history.Who(c.User, c.LoginUser) }),
+		spare("SESSION", func(c call) string { return history.ShortID(c.Session) }),
 		text("TOOL", func(c call) string { return c.Tool }),
 		{Name: "OUTCOME", Text: outcomeOf, Colour: func(c call) table.Colour { return colourOf(c.Outcome) }},
 	}
@@ -63,7 +63,7 @@ func (r *reading) callColumns() []table.Column[history.Call] {
 		columns = append(columns, spare("BY", func(c call) string { return c.Approval }))
 	}
 	if len(outcomes) > 0 && !slices.Contains(outcomes, event.OK) && !slices.Equal(outcomes, []string{event.Unfinished}) {
-		return append(columns, text("INPUT", call.Summary), text("WHY", whyOf))
+		return append(columns, text("INPUT", call.Summary), text("WHY", history.Call.Why))
 	}
 	return append(columns, text("INPUT", call.Summary))
 }
@@ -76,10 +76,6 @@ func outcomeOf(c history.Call) string {
 		c.Outcome += " !"
 	}
 	return c.Outcome
-}
-
-func whyOf(c history.Call) string {
-	return strings.NewReplacer("<tool_use_error>", "", "</tool_use_error>", "").Replace(strings.TrimSpace(c.Error))
 }
 
 func (r *reading) countCalls(by history.Grouping) error {

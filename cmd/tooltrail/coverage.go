@@ -34,7 +34,7 @@ with missed calls come first, and if there are any the exit status is 1.
 		missed := number("MISSED", func(c row) uint64 { return c.Missed })
 		missed.Colour = func(c row) table.Colour { return map[bool]table.Colour{true: table.Red}[c.Missed > 0] }
 		if err := list(r, "sessions", row{}, []table.Column[row]{
-			text("SESSION", func(c row) string { return shortID(c.Session) }),
+			text("SESSION", func(c row) string { return history.ShortID(c.Session) }),
 			hostColumn(r, func(c row) string { return c.Host }),
 			text("USER", func(c row) string { return c.User }),
 			number("BOTH", func(c row) uint64 { return c.Both }),

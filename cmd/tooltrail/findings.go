@@ -24,9 +24,9 @@ func findingsCommand(a *app) *cobra.Command {
 			{Name: "SEVERITY", Text: func(f finding) string { return f.Severity }, Colour: func(f finding) table.Colour { return colourOf(f.Severity) }},
 			text("RULE", func(f finding) string { return f.Rule }),
 			hostColumn(r, func(f finding) string { return f.Host }),
-			text("USER", func(f finding) string { return userOf(f.User, f.LoginUser) }),
+			text("USER", func(f finding) string { return history.Who(f.User, f.LoginUser) }),
 			spare("OUTCOME", func(f finding) string { return outcomeOf(f.Call) }),
-			spare("SESSION", func(f finding) string { return shortID(f.Session) }),
+			spare("SESSION", func(f finding) string { return history.ShortID(f.Session) }),
 			text("INPUT", finding.Summary),
 		}, func(take func(finding) error) (history.End, error) {
 			if r.limit == 0 {

@@ -90,21 +90,6 @@ func hostColumn[T any](r *reading, get func(T) string) table.Column[T] {
 	return text("HOST", get)
 }
 
-// shortID is enough of a session's id for show and --session.
-func shortID(id string) string {
-	if len(id) == 36 && id[8] == '-' {
-		return id[:8]
-	}
-	return id
-}
-
-func userOf(user, login string) string {
-	if login == "" || login == user {
-		return user
-	}
-	return user + " (" + login + ")"
-}
-
 func colourOf(word string) table.Colour {
 	switch word {
 	case event.OK:

@@ -58,7 +58,7 @@ func (r *reading) listRecords(what string, kinds ...string) error {
 	return list(r, what, record{}, []table.Column[record]{
 		moment("TIME", func(c record) time.Time { return c.Time }),
 		hostColumn(r, func(c record) string { return c.Host }),
-		text("USER", func(c record) string { return userOf(c.User, c.LoginUser) }),
+		text("USER", func(c record) string { return history.Who(c.User, c.LoginUser) }),
 		text("KIND", func(c record) string { return strings.TrimPrefix(c.Kind, ownKind) }),
 		text("WHAT", func(c record) string { return strings.TrimSpace(pairs(c.Note) + pairs(c.Detail)) }),
 	}, reversed(r.Records(r.cmd.Context(), r.filter, r.limit, kinds...)))

@@ -24,9 +24,9 @@ func sessionsCommand(a *app) *cobra.Command {
 		flagged.Spare = true
 		return list(r, "sessions", session{}, []table.Column[session]{
 			last,
-			text("SESSION", func(s session) string { return shortID(s.Session) }),
+			text("SESSION", func(s session) string { return history.ShortID(s.Session) }),
 			hostColumn(r, func(s session) string { return s.Host }),
-			text("USER", func(s session) string { return userOf(s.User, s.LoginUser) }),
+			text("USER", func(s session) string { return history.Who(s.User, s.LoginUser) }),
 			spare("LENGTH", func(s session) string { return s.Last.Sub(s.Started).Round(time.Second).String() }),
 			number("CALLS", func(s session) uint64 { return s.Calls }),
 			number("FAILED", func(s session) uint64 { return s.Failed }),

@@ -61,7 +61,7 @@ type story struct {
 
 func (s *story) tell(t history.Timeline) {
 	for _, v := range t.Sessions {
-		fmt.Fprintf(s, "%s  %s\n", s.Paint(table.Bold, "Session "+table.Safe(v.Session)), table.Safe(userOf(v.User, v.LoginUser)+" on "+v.Host+"  "+v.Cwd))
+		fmt.Fprintf(s, "%s  %s\n", s.Paint(table.Bold, "Session "+table.Safe(v.Session)), table.Safe(history.Who(v.User, v.LoginUser)+" on "+v.Host+"  "+v.Cwd))
 		fmt.Fprintf(s, "%d calls: %d failed, %d denied, %d unfinished, %d flagged. Permission modes: %s\n",
 			v.Calls, v.Failed, v.Denied, v.Unfinished, v.Flagged, table.Safe(cmp.Or(strings.Join(v.Modes, ", "), "not known")))
 	}
@@ -106,7 +106,7 @@ func (s *story) call(c history.Call) {
 		}
 		return map[string]table.Colour{"+": table.Green, "-": table.Red}[diff[i].Op], diff[i].Op + diff[i].Text
 	})
-	s.block(table.Dim, whyOf(c))
+	s.block(table.Dim, c.Why())
 	s.lines(len(c.Rules), func(i int) (table.Colour, string) {
 		return colourOf(c.Severities[i]), "flagged " + c.Severities[i] + ": " + c.Rules[i]
 	})

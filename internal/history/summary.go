@@ -37,6 +37,27 @@ func (c Call) Summary() string {
 	return string(c.Input)
 }
 
+// Why returns the call's error without the client's tags. It is not yet safe to print.
+func (c Call) Why() string {
+	return strings.NewReplacer("<tool_use_error>", "", "</tool_use_error>", "").Replace(strings.TrimSpace(c.Error))
+}
+
+// ShortID returns enough of a session's id for show and --session.
+func ShortID(id string) string {
+	if len(id) == 36 && id[8] == '-' {
+		return id[:8]
+	}
+	return id
+}
+
+// Who names a user, and whoever had logged in if that was someone else.
+func Who(user, login string) string {
+	if login == "" || login == user {
+		return user
+	}
+	return user + " (" + login + ")"
+}
+
 // A DiffLine is a line of a change to a file.
 type DiffLine struct {
 	Op   string // "+", "-", " ", or "@" between two places

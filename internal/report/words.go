@@ -22,7 +22,7 @@ func Funcs() map[string]any {
 		"list":      func(words ...string) []string { return words },
 		"outcomes":  func() []string { return history.Outcomes },
 		"outcome":   func(t history.Tally, outcome string) uint64 { return *t.Of(outcome) },
-		"who":       who,
+		"who":       history.Who,
 		"trust":     Trust,
 		"statement": func(name string) string { return statements[name] },
 	}
@@ -53,13 +53,6 @@ func period(f history.Filter) string {
 		return since + " to " + until + " (" + time.Now().Format("MST") + ")"
 	}
 	return since + " to " + f.Until.Local().Format(layout+" (MST)")
-}
-
-func who(user, login string) string {
-	if login == "" || login == user {
-		return user
-	}
-	return user + " (" + login + ")"
 }
 
 // Clip returns the start of a text, within some bytes and lines, and how many bytes are left out.

@@ -45,12 +45,10 @@ func (v *view) render(w io.Writer, file string) error {
 		"all":    func() template.HTMLAttr { return v.with(v.Name, "all", "1") },
 		"linked": func() bool { return v.typed != nil },
 		"reason": func(rule string) string { return v.source.Rule(rule).Reason },
-		"name":   table.Safe, "code": code, "quote": v.quote, "short": short, "input": input, "diff": diff,
+		"name":   table.Safe, "code": code, "quote": v.quote, "input": input, "diff": diff,
 		"chart": chartOf, "percent": percent, "share": share, "lasted": lasted,
 		"exact": func(t time.Time) string { return t.Format(time.RFC3339Nano) },
-		"why": func(c *history.Call) string {
-			return strings.NewReplacer("<tool_use_error>", "", "</tool_use_error>", "").Replace(strings.TrimSpace(c.Error))
-		},
+		"short": func(id string) string { return table.Fit(table.Safe(history.ShortID(id)), 40) },
 	}).ParseFS(templates, "templates/"+file+".html", "templates/layout.html", "templates/parts.html")
 	if err != nil {
 		return err
@@ -90,14 +88,6 @@ func (v *view) quote(text string) template.HTML {
 		return code(report.QuoteBytes, report.QuoteLines, text)
 	}
 	return code(400, 4, text)
-}
-
-// short returns the part of a UUID that people use, and any other id whole.
-func short(id string) string {
-	if len(id) == 36 && id[8] == '-' {
-		id = id[:8]
-	}
-	return table.Fit(table.Safe(id), 40)
 }
 
 func input(c *history.Call) string {

@@ -4,6 +4,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -128,7 +129,7 @@ func attach(w http.ResponseWriter, what, extension string) {
 // export returns an error only if it has written nothing. After a later one it
 // breaks the connection, so that a browser never takes part of a file for the whole.
 func (v *view) export(ctx context.Context, w http.ResponseWriter) error {
-	format, extension, kind := v.query.Get("format"), "jsonl", "application/x-ndjson"
+	format, extension, kind := cmp.Or(v.query.Get("format"), "jsonl"), "jsonl", "application/x-ndjson"
 	if format == "csv" {
 		extension, kind = "csv", "text/csv; charset=utf-8"
 	}
