@@ -173,7 +173,7 @@ func (r *Remover) eachLeaf(ctx context.Context, conn driver.Conn, where conditio
 	head, tree := r.Ledger.Tree()
 	var sealed []tlog.Hash
 	var from uint64
-	return clickhouse.Scan(ctx, conn, "WHERE "+where.sql+" ORDER BY log, seq", where.args, func(row *clickhouse.Row) (err error) {
+	return clickhouse.ScanLeaves(ctx, conn, "WHERE "+where.sql+" ORDER BY log, seq", where.args, func(row *clickhouse.Row, _ bool) (err error) {
 		leaf := tlog.Hash(row.Leaf())
 		sound := event.LeafCheck(leaf) == row.Check
 		if sound && row.Log == head.Log && row.Seq < head.Seq {

@@ -52,13 +52,13 @@ func (w *window) read(ctx context.Context, conn driver.Conn, log string, last ui
 	w.rows, w.checkpoints, w.moved = 0, map[uint64]string{}, map[uint64]uint64{}
 	var buf []byte
 	searches := 0
-	return clickhouse.Scan(ctx, conn, "WHERE log = ? AND seq >= ? AND seq <= ?", []any{log, w.from, last}, func(r *clickhouse.Row) error {
+	return clickhouse.ScanLeaves(ctx, conn, "WHERE log = ? AND seq >= ? AND seq <= ?", []any{log, w.from, last}, func(r *clickhouse.Row, blank bool) error {
 		if r.Seq < w.from || r.Seq > last {
 			return clickhouse.ErrRow
 		}
 		draft := r.Draft(buf)
 		buf, w.rows = draft.Body, w.rows+1
-		s, known := slot{leaf: draft.Leaf(r.Log, r.Seq), rows: 1, flags: flagsOf(&r.Record)}, &w.slots[r.Seq-w.from]
+		s, known := slot{leaf: draft.Leaf(r.Log, r.Seq), rows: 1, flags: flagsOf(&r.Record, blank)}, &w.slots[r.Seq-w.from]
 		if event.LeafCheck(s.leaf) != r.Check {
 			if s.flags |= badCheck; searches < 2*maxProblems {
 				searches++
@@ -77,8 +77,8 @@ func (w *window) read(ctx context.Context, conn driver.Conn, log string, last ui
 	})
 }
 
-func flagsOf(r *event.Record) (f flags) {
-	if r.Erased() {
+func flagsOf(r *event.Record, blank bool) (f flags) {
+	if blank {
 		if f |= erased; r.SealedErased() {
 			f |= sealedErased
 		}

@@ -26,11 +26,7 @@ const (
 
 // ColumnNames returns the stored columns: those of event.Columns, then leaf_check.
 func ColumnNames() []string {
-	var names []string
-	for _, c := range event.Columns() {
-		names = append(names, c.Name)
-	}
-	return append(names, "leaf_check")
+	return append(namesOf(event.Columns()), "leaf_check")
 }
 
 // Insert stores frames of one log and one month as one batch. The server drops

@@ -80,19 +80,18 @@ func (m *Mutator) Close() {
 	}
 }
 
-// blanking is the assignments of an erasure. RowBinary spells strings and arrays
-// as the leaf format does, so the server can work each commitment out itself.
+// blanking is the assignments of an erasure.
 func blanking() string {
-	var names, blanks []string
+	var blanks []string
 	for _, c := range event.Content {
 		blank := "''"
 		if TypeOf(c) != "String" {
 			blank = "[]"
 		}
-		names, blanks = append(names, c.Name), append(blanks, c.Name+" = "+blank)
+		blanks = append(blanks, c.Name+" = "+blank)
 	}
 	// Through hex, because casting the hash to a String would drop a last byte of zero.
-	return fmt.Sprintf("commitment = unhex(hex(SHA256(formatRow('RowBinary', %s)))), %s", strings.Join(names, ", "), strings.Join(blanks, ", "))
+	return fmt.Sprintf("commitment = unhex(hex(%s)), %s", contentHash(), strings.Join(blanks, ", "))
 }
 
 // Apply returns once no row meets a condition, which for blanking must hold only
