@@ -65,6 +65,7 @@ type Collector struct {
 	writeError atomic.Pointer[error]
 	hasJournal atomic.Bool
 
+	server      config.ClickHouse // as at the start, since a reload does not change the store
 	checkpoints *checkpoints
 	book        *erasure.Book
 	removing    sync.RWMutex // held for reading by whatever must not see records change
@@ -135,6 +136,7 @@ func (c *Collector) open(settings config.Config) (err error) {
 	if err := c.configure(settings); err != nil {
 		return err
 	}
+	c.server = settings.ClickHouse
 	if c.book, err = erasure.OpenBook(filepath.Join(c.Places.State, bookFile)); err != nil {
 		return err
 	}

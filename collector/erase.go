@@ -49,14 +49,13 @@ func (c *Collector) remover(request erasure.Request) (*erasure.Remover, error) {
 			return err
 		},
 	}
-	settings := c.settings().ClickHouse
 	switch {
-	case settings.DSN == "" && request.DSN != "":
+	case c.server.DSN == "" && request.DSN != "":
 		return nil, api.Errorf(http.StatusBadRequest, "this collector uses the embedded engine, so --dsn has no use")
-	case settings.DSN == "":
+	case c.server.DSN == "":
 		return r, nil
 	}
-	target, err := clickhouse.Outside(settings)
+	target, err := clickhouse.Outside(c.server)
 	if err == nil && request.DSN != "" {
 		target, err = target.As(request.DSN, request.Password)
 	}
@@ -151,6 +150,9 @@ func (c *Collector) hold(w http.ResponseWriter, r *http.Request, caller api.Call
 	var selection erasure.Selection
 	if err == nil && request.Hold == "" {
 		selection, _, _, err = c.resolve(r.Context(), request.Subject, caller)
+	}
+	if err == nil && selection.Session != "" { // a mistyped id would keep nothing
+		_, err = remover.Preview(r.Context(), selection)
 	}
 	if err != nil {
 		return err

@@ -41,7 +41,8 @@ func (c *Collector) evidence(w http.ResponseWriter, r *http.Request, caller api.
 		}
 		selection.UID = &caller.UID
 	}
-	export := proof.Export{Of: c.pipeline.Load().Redactor.Text(event.Head(selection.String(), maxReason)), Where: where, Args: args, Signer: c.checkpoints.signer}
+	selection.Session = event.Head(c.pipeline.Load().Redactor.Name(selection.Session), event.MaxName) // as typed, if it names none
+	export := proof.Export{Of: selection.String(), Where: where, Args: args, Signer: c.checkpoints.signer}
 	detail, _ := json.Marshal(map[string][]string{"of": {export.Of}}) // it is ASCII
 	if err := c.recordRead(caller, history.ReadNote{Topic: "evidence", Auditor: caller.Auditor, Since: subject.Since, Until: subject.Until}, detail); err != nil {
 		return err

@@ -87,7 +87,7 @@ func (c *Collector) conns(ctx context.Context) (clickhouse.Conns, error) {
 
 // scope returns the host whose logs are this collector's, or "" if all in the store are.
 func (c *Collector) scope() string {
-	if c.settings().ClickHouse.DSN == "" {
+	if c.server.DSN == "" {
 		return ""
 	}
 	return c.host
@@ -98,14 +98,12 @@ func (c *Collector) verify(w http.ResponseWriter, r *http.Request, caller api.Ca
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
-	// It shows no record, so it goes ahead even on a full disk.
-	_ = c.recordRead(caller, history.ReadNote{Topic: "verify", Auditor: true}, nil)
 	lines := jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true))
 	send := func(u proof.Update) {
 		_ = json.MarshalEncode(lines, u) // a caller that leaves ends the context
 		_ = http.NewResponseController(w).Flush()
 	}
-	report, err := c.verifyStore(r.Context(), request, func(done, total uint64) { send(proof.Update{Done: done, Total: total}) })
+	report, err := c.verifyStore(r.Context(), caller, request, func(done, total uint64) { send(proof.Update{Done: done, Total: total}) })
 	if err != nil {
 		send(proof.Update{Error: "cannot verify: " + err.Error()})
 		return nil
@@ -124,18 +122,24 @@ func (c *Collector) verify(w http.ResponseWriter, r *http.Request, caller api.Ca
 	return nil
 }
 
-func (c *Collector) verifyStore(ctx context.Context, request proof.Request, progress func(done, total uint64)) (*proof.Report, error) {
+func (c *Collector) verifyStore(ctx context.Context, caller api.Caller, request proof.Request, progress func(done, total uint64)) (*proof.Report, error) {
 	c.removing.RLock()
 	defer c.removing.RUnlock()
 	conns, err := c.conns(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// The sink mends a cut tail with its next batch, so that is looked for first.
+	// The sink mends a cut tail with its next batch, so that is looked for before anything is sealed.
 	held, notices := c.sink.State().Held, []string(nil)
 	var end uint64
 	err = conns.Reader.QueryRow(ctx, "SELECT max(seq + 1) FROM events WHERE log = ?", held.Log).Scan(&end)
-	if err == nil && (end >= held.Seq || held.Log != c.ledger.Head().Log || !c.checkpoints.agreed.Load() || c.sink.Aside() > 0) {
+	cut := err != nil || end < held.Seq && held.Log == c.ledger.Head().Log && c.checkpoints.agreed.Load() && c.sink.Aside() == 0
+	// It shows no record, so it goes ahead even when it cannot be recorded.
+	record := func() { _ = c.recordRead(caller, history.ReadNote{Topic: "verify", Auditor: true}, nil) }
+	if cut {
+		defer record()
+	} else {
+		record()
 		if _, err := c.signStored(ctx); err != nil {
 			notices = append(notices, "the latest records were not checked: "+err.Error())
 		}

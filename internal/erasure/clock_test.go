@@ -9,14 +9,15 @@ import (
 
 func TestAJumpIsDoubtedForOneRetentionPeriod(t *testing.T) {
 	const day = 24 * time.Hour
-	retention := config.Retention{Content: config.Duration(40 * day)}
+	retention := config.Retention{Content: config.Duration(40 * day), Facts: config.Duration(700 * day)}
 	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	var c clock
 	step := func(by, doubted time.Duration) {
 		t.Helper()
 		now = now.Add(by)
-		if c = c.advance(now, retention); c.Doubted != doubted.Milliseconds() {
-			t.Fatalf("at %v: doubted %v, want %v", now, time.Duration(c.Doubted)*time.Millisecond, doubted)
+		c = c.advance(now, retention)
+		if got, want := c.limit(retention.Content), now.Add(-40*day-doubted); !got.Equal(want) {
+			t.Fatalf("at %v content expires before %v, want %v", now, got, want)
 		}
 	}
 	step(0, 0)
@@ -28,4 +29,7 @@ func TestAJumpIsDoubtedForOneRetentionPeriod(t *testing.T) {
 		step(day, 100*day)
 	}
 	step(day, 0)
+	if got := c.limit(retention.Facts); !got.Equal(now.Add(-800 * day)) {
+		t.Error("facts expire before", got)
+	}
 }

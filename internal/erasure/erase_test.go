@@ -178,8 +178,8 @@ func TestRetention(t *testing.T) {
 		s.Signal(syscall.SIGHUP)
 		ct.Eventually(t, want, func() bool {
 			s.Run("verify", "--dsn", server.DSN())
-			return value(s, `SELECT format('{} old; {} with content; {} held', countIf(session LIKE 'old%'),
-				countIf(session LIKE 'old%' AND input != ''), countIf(input LIKE '%timbuktu%')) FROM events`) == want
+			return value(s, `SELECT concat(countIf(session LIKE 'old%'), ' old; ',
+				countIf(session LIKE 'old%' AND input != ''), ' with content; ', countIf(input LIKE '%timbuktu%'), ' held') FROM events`) == want
 		})
 		s.Run("verify", "--checkpoint", early)
 	}

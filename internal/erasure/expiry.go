@@ -14,7 +14,17 @@ import (
 type clock struct {
 	Seen    time.Time `json:"seen"`
 	Doubted int64     `json:"doubted_ms,omitzero"`
-	Until   time.Time `json:"until,omitzero"` // by when all from before the jump is old on any clock
+	Jumped  time.Time `json:"jumped,omitzero"`
+}
+
+// limit returns the time of receipt before which a record is older than keep. Once
+// that long has passed since a jump, all from before it is old on any clock.
+func (c clock) limit(keep config.Duration) time.Time {
+	limit := c.Seen.Round(0).Add(-time.Duration(keep))
+	if limit.After(c.Jumped) {
+		return limit.UTC()
+	}
+	return time.UnixMilli(limit.UnixMilli() - c.Doubted).UTC()
 }
 
 // advance takes a new reading. A step beyond what the collector saw pass is a
@@ -28,10 +38,11 @@ func (c clock) advance(now time.Time, r config.Retention) clock {
 	switch {
 	case c.Seen.IsZero():
 	case step > shortest(r)/4:
-		c.Doubted, c.Until = c.Doubted+step.Milliseconds(), now.Round(0).Add(time.Duration(max(r.Content, r.Facts)))
+		c.Doubted, c.Jumped = c.Doubted+step.Milliseconds(), now.Round(0)
 	case step < 0:
 		c.Doubted = max(0, c.Doubted+step.Milliseconds())
-	case now.After(c.Until):
+	}
+	if now.Sub(c.Jumped) > time.Duration(max(r.Content, r.Facts)) {
 		c.Doubted = 0
 	}
 	c.Seen = now
@@ -54,7 +65,6 @@ func (r *Remover) Expire(ctx context.Context, retention config.Retention, now ti
 	if err := r.Book.change(func(p *pages) { p.Clock = p.Clock.advance(now, retention) }); err != nil {
 		return err
 	}
-	believed := time.UnixMilli(now.UnixMilli() - r.Book.read().Clock.Doubted).UTC()
 	for _, setting := range []struct {
 		name   string
 		keep   config.Duration
@@ -63,7 +73,7 @@ func (r *Remover) Expire(ctx context.Context, retention config.Retention, now ti
 		if setting.keep == 0 {
 			continue
 		}
-		j := &job{Name: newName(), Before: believed.Add(-time.Duration(setting.keep)), Delete: setting.delete}
+		j := &job{Name: newName(), Before: r.Book.read().Clock.limit(setting.keep), Delete: setting.delete}
 		j.Order = proof.Order{Reason: fmt.Sprintf("%s is %v", setting.name, setting.keep), Of: "records received before " + j.Before.Format(time.RFC3339)}
 		conn, err := r.plan(ctx, j)
 		if err != nil {

@@ -199,6 +199,11 @@ func TestTampering(t *testing.T) {
 
 	blank := all[10]
 	blank.Erase()
+	edited.Commitment = blank.Commitment
+	w.fill("SELECT * FROM good WHERE seq != 10")
+	w.must(clickhouse.Insert(t.Context(), w.conn, blank.Log, []ledger.Frame{{Seq: 10, Leaf: blank.Leaf(), Body: edited.Draft(nil).Body}}, "both"))
+	finds(t, "new content beside the true commitment", w.fleet(trusting), proof.Changed, 10)
+	edited.Commitment = ""
 	replace(blank)
 	finds(t, "content blanked", w.fleet(trusting), proof.Blanked, 10)
 	order := event.Record{Log: blank.Log, Seq: uint64(end), Received: time.Now(), Route: event.RouteCollector, Event: event.Event{Kind: event.Erasure}}
@@ -296,6 +301,15 @@ func TestTheCollectorSeesACutTail(t *testing.T) {
 	passes(t, "untouched", w.local(proof.Request{}))
 	w.exec("ALTER TABLE events DELETE WHERE seq >= 20 SETTINGS mutations_sync = 2")
 	finds(t, "a cut tail", w.local(proof.Request{}), proof.Missing, 20)
+
+	w = newWorld(t)
+	w.Import(calls("a", 30)...)
+	passes(t, "untouched", w.local(proof.Request{}))
+	w.exec("ALTER TABLE events DROP PARTITION " + w.rows("seq = 0")[0].Received.Format("200601"))
+	finds(t, "a dropped partition", w.local(proof.Request{}), proof.Missing, 0)
+	if r := w.local(proof.Request{}); !r.OK || len(r.Logs[0].Notices) != 1 {
+		t.Errorf("once the collector has sent it again: %+v", r)
+	}
 }
 
 func TestARefusedRecordIsMissingWithItsCause(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 // A Mutator rewrites parts of the store. A lightweight DELETE would only hide rows.
 type Mutator struct {
+	own    driver.Conn // the collector's, which judges the result
 	conn   driver.Conn
 	table  string
 	shards []driver.Conn
@@ -24,9 +25,9 @@ type Mutator struct {
 }
 
 // NewMutator returns a mutator that blanks content, or deletes whole rows, if the
-// account may. It works through outside, or through embedded if that is nil.
-func NewMutator(ctx context.Context, embedded driver.Conn, outside *Target, deletes bool) (_ *Mutator, err error) {
-	m := &Mutator{conn: embedded, table: "events", delete: deletes}
+// account may. It works through outside, or through own if that is nil.
+func NewMutator(ctx context.Context, own driver.Conn, outside *Target, deletes bool) (_ *Mutator, err error) {
+	m := &Mutator{own: own, conn: own, table: "events", delete: deletes}
 	defer func() {
 		if err != nil {
 			m.Close()
@@ -102,7 +103,7 @@ func (m *Mutator) Apply(ctx context.Context, where string, args []any) (copies [
 		action = "DELETE"
 	}
 	left := func() (n uint64, err error) {
-		err = m.conn.QueryRow(ctx, "SELECT count() FROM events WHERE "+where, args...).Scan(&n)
+		err = m.own.QueryRow(ctx, "SELECT count() FROM events WHERE "+where, args...).Scan(&n)
 		return n, err
 	}
 	n, err := left()
@@ -114,7 +115,7 @@ func (m *Mutator) Apply(ctx context.Context, where string, args []any) (copies [
 		n, err = left()
 	}
 	if err == nil && n > 0 {
-		err = errors.New("some rows are still there; with shards, the DSN must have an address of each")
+		err = errors.New("some rows are still there; the DSN must name the collector's server, and an address of each shard")
 	}
 	if err != nil {
 		return nil, err
