@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -51,12 +52,34 @@ func command(args ...string) *exec.Cmd {
 	return exec.Command("tooltrail", append([]string{"--dir", *dir}, args...)...)
 }
 
+var collector int // its process id
+
+// serverCPU returns the processor time that the collector and its engine have used.
+func serverCPU() (total time.Duration) {
+	pids := []string{fmt.Sprint(collector)}
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", collector))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		pids = append(pids, strings.Fields(string(children))...)
+	}
+	for _, pid := range pids {
+		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 12 {
+			user, _ := strconv.Atoi(fields[11])
+			system, _ := strconv.Atoi(fields[12])
+			total += time.Duration(user+system) * 10 * time.Millisecond
+		}
+	}
+	return total
+}
+
 // serving runs work while a collector serves the folder.
 func serving(work func() error) error {
 	serve := command("serve")
 	if err := serve.Start(); err != nil {
 		return err
 	}
+	collector = serve.Process.Pid
 	defer func() { _ = serve.Process.Signal(syscall.SIGTERM); _ = serve.Wait() }()
 	for deadline := time.Now().Add(time.Minute); command("sql", "SELECT 1").Run() != nil; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -89,12 +112,13 @@ func measure() error {
 		return err
 	}
 	// jq reads every line whatever it is asked, so the sample's time is scaled up.
-	began := time.Now()
-	if err := exec.Command("jq", "-c", `select(.session_id == "none")`, samplePath()).Run(); err != nil {
+	peer := exec.Command("jq", "-c", `select(.session_id == "none")`, samplePath())
+	if err := peer.Run(); err != nil {
 		return err
 	}
-	jq := time.Since(began).Seconds() * events / (3 * sampleCalls)
-	fmt.Printf("%.0f calls; jq would take %.0f s for each question\n%-58s %7s %9s %9s %7s\n", events/3, jq, "command", "lines", "first", "median", "vs jq")
+	jq := cpuOf(peer).Seconds() * events / (3 * sampleCalls)
+	fmt.Printf("%.0f calls; jq would take %.0f CPU-seconds for each question\n%-58s %7s %9s %9s %9s %7s %9s\n",
+		events/3, jq, "command", "lines", "first", "median", "CPU", "vs jq", "client")
 
 	old := fmt.Sprintf(" FROM events WHERE log = 'bench' AND seq >= %.0f", events/3)
 	session := value("SELECT session" + old + " LIMIT 1")
@@ -113,7 +137,7 @@ func measure() error {
 			return err
 		}
 	}
-	for _, args := range [][]string{{"export", "--since", "30d"}, {"secrets"}, {"calls", "--group-by", "tool"}, {"calls", "--grep", "q;z"}} {
+	for _, args := range [][]string{{"export", "--since", "30d"}, {"secrets"}, {"calls", "--grep", "q;z"}, {"calls", "--group-by", "tool"}} {
 		if *whole {
 			if err := report(args, 1, jq); err != nil {
 				return err
@@ -123,9 +147,16 @@ func measure() error {
 	return nil
 }
 
+func cpuOf(cmd *exec.Cmd) time.Duration {
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+}
+
+// report prints a command's wall time, the mean CPU time of all three processes, and its own peak memory.
 func report(args []string, runs int, jq float64) error {
 	var times []time.Duration
 	var lines lineCounter
+	var peak int64
+	cpu := -serverCPU()
 	for range runs {
 		var stderr bytes.Buffer
 		cmd, began := command(args...), time.Now()
@@ -133,10 +164,12 @@ func report(args []string, runs int, jq float64) error {
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("%v: %w: %s", args, err, &stderr)
 		}
+		cpu, peak = cpu+cpuOf(cmd), max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 		times = append(times, time.Since(began).Round(time.Millisecond))
 	}
 	first := times[0]
+	cpu = ((cpu + serverCPU()) / time.Duration(runs)).Round(time.Millisecond)
 	slices.Sort(times)
-	fmt.Printf("%-58.58s %7d %9v %9v %6.0fx\n", strings.Join(args, " "), lines, first, times[runs/2], jq/times[runs/2].Seconds())
+	fmt.Printf("%-58.58s %7d %9v %9v %9v %6.0fx %6d MB\n", strings.Join(args, " "), lines, first, times[runs/2], cpu, jq/cpu.Seconds(), peak>>10)
 	return nil
 }

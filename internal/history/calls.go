@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -212,13 +213,8 @@ func (s *Store) whole(ctx context.Context, refs []ref) (map[place]*Call, error) 
 	var input string
 	var at place
 	columns, into := columnsOf(&c)
-	for i, name := range columns {
-		if name == "input" {
-			into[i] = &input
-		} else if name == "outcome" {
-			columns[i] = "''" // the ref has it
-		}
-	}
+	into[slices.Index(columns, "input")] = &input
+	columns[slices.Index(columns, "outcome")] = "''" // the ref has it
 	head, calls := "SELECT "+strings.Join(columns, ", ")+", log, seqs[1]", make(map[place]*Call, len(refs))
 	source := clickhouse.Narrowing{Events: "(log, seq) IN wanted_records"}.Calls(head)
 	return calls, s.rows(ctx, head+" FROM ("+source+")", append(into, &at.log, &at.seq), func() error {

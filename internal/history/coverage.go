@@ -25,7 +25,7 @@ func coverageOf(sessions string) string {
 		outcome = 'unfinished' AND time > now() - INTERVAL 10 MINUTE, 'waiting',
 		outcome IN ('denied', 'interrupted') AND (host, uid, session, prompt_id) IN
 			(SELECT host, uid, session, prompt_id FROM events` + where(sessions, "kind = 'Interrupt'", "route != 'transcript'") + `), 'both',
-		(host, uid, session) IN (SELECT host, uid, session FROM events` + where(sessions, "route != 'transcript'", "kind NOT IN ('LoggerCall', 'LoggerEcho')") + `), 'missed',
+		(host, uid, session) IN (SELECT host, uid, session FROM events` + where(sessions, "route != 'transcript'", "kind NOT IN ('LoggerCall', 'LoggerEcho')") + `GROUP BY host, uid, session), 'missed',
 		time >= (SELECT mapFromArrays(groupArray(host), groupArray(began)) FROM
 			(SELECT toString(host) AS host, min(received) AS began FROM events` + where("seq = 0") + `GROUP BY host))[host], 'missed',
 		'backfill')`

@@ -38,8 +38,9 @@ func (c Client) Records(ctx context.Context, f Filter, limit int, kinds ...strin
 }
 
 func checkKinds(kinds []string) error {
+	valid := regexp.MustCompile(`^tooltrail\.[a-z_]{1,24}$`)
 	for i, kind := range kinds {
-		if ok, _ := regexp.MatchString(`^tooltrail\.[a-z_]{1,24}$`, kind); !ok || i > 32 {
+		if !valid.MatchString(kind) || i > 32 {
 			return errors.New("a kind of record is a word such as start, gap or alert")
 		}
 	}
