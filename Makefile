@@ -33,8 +33,13 @@ demo: engine
 e2e: engine
 	go test -tags e2e -count 1 -timeout 40m ./e2e/...
 
+# BENCHFLAGS=-calls=FILE draws the work from recorded calls. docs/performance.md has the larger runs.
+bench: export COLLECTORTEST_BIN = $(CURDIR)/bin
+bench: export PATH := $(CURDIR)/bin:$(PATH)
 bench: engine
-	cd bench && go run .
+	cd bench && go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 1h ./pipeline ./verify $(BENCHFLAGS)
+	cd bench && go run ./redact $(BENCHFLAGS)
+	cd bench && dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && go run ./history -n 100000 -dir "$$dir/history" $(BENCHFLAGS)
 
 package:
 	deploy/package.sh

@@ -176,3 +176,15 @@ func asUID(uid uintptr) {
 	runtime.LockOSThread()
 	_, _, _ = syscall.RawSyscall(syscall.SYS_SETRESUID, ^uintptr(0), uid, ^uintptr(0))
 }
+
+func TestLoginNamesThePersonBehindASharedAccount(t *testing.T) {
+	ct.NeedOtherUIDs(t)
+	s := ct.Serve(t)
+	// As a login does, and then sudo.
+	cmd := exec.Command("sh", "-ec", `printf 61002 > /proc/self/loginuid; exec setpriv --reuid 61001 --regid 61001 --clear-groups tooltrail-hook "$@"`, "sh", "--dir", s.Dir)
+	cmd.Env, cmd.Stdin = s.Env, strings.NewReader(post("s", 1))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Skipf("this kernel or container cannot set a login uid: %s", out)
+	}
+	await(t, s, "SELECT format('{} {} {}', uid, login_uid, audit_session > 0) AS v FROM events WHERE session = 's'", "61001 61002 1")
+}

@@ -19,8 +19,12 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	ct "github.com/tooltrail/tooltrail/internal/collectortest"
+	"github.com/tooltrail/tooltrail/internal/config"
+	"github.com/tooltrail/tooltrail/internal/describe"
 	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
+	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/journaltest"
+	"github.com/tooltrail/tooltrail/internal/rules"
 	"github.com/tooltrail/tooltrail/internal/wire"
 )
 
@@ -85,9 +89,9 @@ func BenchmarkImport(b *testing.B) {
 	}
 	s.Stop()
 
-	config := filepath.Join(dir, "otel.yaml")
-	must(b, os.WriteFile(config, fmt.Appendf(nil, otelConfig, file, server.Addr, server.AdminUser, server.AdminPassword), 0o600))
-	otel := exec.Command(peer(b, "otel"), "--config", config)
+	otelFile := filepath.Join(dir, "otel.yaml")
+	must(b, os.WriteFile(otelFile, fmt.Appendf(nil, otelConfig, file, server.Addr, server.AdminUser, server.AdminPassword), 0o600))
+	otel := exec.Command(peer(b, "otel"), "--config", otelFile)
 	var complaints strings.Builder
 	otel.Stderr = &complaints
 	background(b, otel)
@@ -102,7 +106,24 @@ func BenchmarkImport(b *testing.B) {
 	ours["otel-events/cpu-s"] = float64(n) / cpu(b, otel.Process.Pid).Seconds()
 	ours["otel-B/event"] = stored(b, conn, "peer", "otel_logs") / float64(n)
 	ours["x-otel"], ours["disk/otel"] = ours["events/cpu-s"]/ours["otel-events/cpu-s"], ours["B/event"]/ours["otel-B/event"]
+	ours["rules-%"] = 100 * rulesCost(b).Seconds() * float64(n/3) / used.Seconds()
 	report(b, ours)
+}
+
+// rulesCost returns the time to match the built-in rules against a call, which the collector does once for its three events.
+func rulesCost(b *testing.B) time.Duration {
+	set, err := rules.Load(config.Rules{}, filepath.Join(b.TempDir(), "config.yaml"))
+	must(b, err)
+	parser := event.Parser{MaxInput: 1 << 20, MaxDepth: 256}
+	var total, calls time.Duration
+	for payload := range generator(b).Events(20_000) {
+		if events, _ := parser.Parse(payload, nil, 0); events[0].Kind == event.PreToolUse {
+			facts, started := describe.Call(&events[0], nil), time.Now()
+			set.Match(&events[0], facts)
+			total, calls = total+time.Since(started), calls+1
+		}
+	}
+	return total / calls
 }
 
 // lasting returns the size of the ledger's files that outlive its segments.

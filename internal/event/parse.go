@@ -283,7 +283,7 @@ func (f *fields) batch() []Event {
 			return
 		}
 		call := fields{Parser: f.Parser, scanner: scanner{src: value}, Event: f.Event}
-		call.Detail = slices.Clip(f.Detail) // each call closes a copy of its own
+		call.Detail = slices.Clip(f.Detail)                  // each call closes a copy of its own
 		call.MaxInput = min(f.MaxInput, max(room, MaxField)) // the calls' own events have the rest
 		call.members(call.read)
 		room -= len(call.Input)

@@ -2,14 +2,12 @@
 package journal
 
 import (
-	"fmt"
 	"strconv"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/table"
 )
 
 // Tag is the syslog identifier of the lines.
@@ -54,30 +52,8 @@ func Line(r *event.Record, withInput bool) string {
 			b = append(append(b, `,"input":`...), input...)
 			number("cut_bytes", int64(cut)+int64(r.CutBytes))
 		}
-		if b = escapeControls(append(b, '}')); len(b) <= MaxLine {
+		if b = table.AppendSafeJSON(nil, append(b, '}')); len(b) <= MaxLine {
 			return string(b)
 		}
 	}
-}
-
-// escapeControls escapes what JSON allows raw but a terminal or journalctl does
-// not show as text: DEL, C1 controls, direction marks and the like.
-func escapeControls(line []byte) []byte {
-	var out []byte
-	done := 0
-	for i := 0; i < len(line); {
-		if line[i] < 0x7f {
-			i++
-			continue
-		}
-		c, size := utf8.DecodeRune(line[i:])
-		if c <= 0xffff && !unicode.IsGraphic(c) {
-			out, done = fmt.Appendf(append(out, line[done:i]...), `\u%04x`, c), i+size
-		}
-		i += size
-	}
-	if out == nil {
-		return line
-	}
-	return append(out, line[done:]...)
 }
