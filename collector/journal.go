@@ -95,7 +95,7 @@ func (s *journalSource) follow(ctx context.Context) error {
 	s.joiner, s.cursor = journald.Joiner{}, s.saved.Cursor
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	entries := make(chan journald.Entry, 4)
+	entries := make(chan journald.Entry) // an entry may be large, so none is queued
 	go func() {
 		go s.markJournal("following the journal")
 		err := journald.Read(ctx, s.query(), func(e journald.Entry) error {

@@ -235,3 +235,16 @@ func FuzzFrames(f *testing.F) {
 		}
 	})
 }
+
+// The files of format 1 as a release wrote them. They are never regenerated.
+func TestFormat1StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/format-1")); err != nil {
+		t.Fatal(err)
+	}
+	l, found := opened(t, dir, 1<<30)
+	mustAdd(t, l, numbered(1, 0, 6), 1) // two are known from seen.db alone, and three from the segment
+	if numbers, _ := numbersIn(t, l); !slices.Equal(numbers, []int{2, 3, 4, 5}) || l.Head().Seq != 6 || found != (Recovery{}) {
+		t.Errorf("read %v up to %v, found %+v", numbers, l.Head(), found)
+	}
+}
