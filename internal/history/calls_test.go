@@ -177,8 +177,11 @@ func TestGlobs(t *testing.T) {
 	for i, path := range paths {
 		records = append(records, with(said("s", event.PostToolUse, "ok", "{}"), func(e *event.Record) { e.ToolUseID, e.FilesRead = fmt.Sprint(i), []string{path} }))
 	}
-	r.add("h", records...)
+	r.add("h", append(records, with(said("s", event.PostToolUse, "ok", "{}"), func(e *event.Record) {
+		e.ToolUseID, e.User, e.FilesRead = "6", "v", []string{"~/.aws/credentials"}
+	}))...)
 	for glob, want := range map[string]string{
+		"/home/v/.aws/credentials": "6", "/home/*/.aws": "6", "/home/v": "6", "/home/u/.aws/credentials": "", "/root/.aws": "",
 		".env": "0", "*.env": "01", "*env": "01", "/etc": "2", "/etc/": "2", "/etc/*": "2", "/ssh": "", "~/.ssh/*": "4", "id_???": "4", "id%": "",
 		"/srv/**/*.tsx": "3", "[id]/page.tsx": "3", "*.{pem,tsx}": "35", "naïve.*": "5", "*.x.p*": "5", "prod?env": "1", "[p]rod.env": "1", "/": "012345", "{(": "",
 	} {

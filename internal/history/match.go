@@ -182,7 +182,7 @@ func inFolder(globs []string) string {
 }
 
 func touches(globs []string, columns ...string) string {
-	return or(each(globs, func(glob string) string {
+	matches := func(glob, pattern string) string {
 		// A later witness that repeats the input resolves its paths against the cwd after a cd.
 		hint := "NOT (repeated AND kind != 'PreToolUse')"
 		whole, _ := words("/"+strings.ReplaceAll(glob, ".", ".0")+"/", func(c byte) bool { return c < 0x80 && c != '*' && c != '?' })
@@ -190,8 +190,18 @@ func touches(globs []string, columns ...string) string {
 			hint = and("hasAllTokens("+indexedPaths+", "+list(whole[:min(len(whole), 32)])+")", hint)
 		}
 		return and(hint, or(each(columns, func(column string) string {
-			return "arrayExists(x -> match(x, " + lit(pathPattern(glob)) + "), " + column + ")"
+			return "arrayExists(x -> match(x, " + lit(pattern) + "), " + column + ")"
 		})...))
+	}
+	return or(each(globs, func(glob string) string {
+		// A command's ~ and $HOME are stored as ~, which is the home of whoever ran it.
+		home := regexp.MustCompile(`(?s)^/(?:home/([^/]+)|(root))(/.*)?$`).FindStringSubmatch(glob)
+		if home == nil {
+			return matches(glob, pathPattern(glob))
+		}
+		below := "/" + strings.TrimPrefix(home[3], "/")
+		return or(matches(glob, pathPattern(glob)),
+			and("match(user, "+lit(pathPattern(home[1]+home[2]))+")", matches(below, strings.Replace(pathPattern(below), "^", "^~", 1))))
 	})...)
 }
 
