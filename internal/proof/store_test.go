@@ -274,7 +274,9 @@ func TestTheCollectorNamesTheRecord(t *testing.T) {
 	edited := w.rows("seq = 10")[0]
 	original := edited
 	edited.Cwd = "/"
-	remove := func(where string) { w.exec("ALTER TABLE events DELETE WHERE " + where + " SETTINGS mutations_sync = 2") }
+	remove := func(where string) {
+		w.exec("ALTER TABLE events DELETE WHERE " + where + " SETTINGS mutations_sync = 2")
+	}
 	remove("seq = 10")
 	w.forge(edited)
 	if r := w.local(proof.Request{}); len(r.Problems) != 1 || r.Problems[0].From != 10 || r.Problems[0].To != 11 {
