@@ -132,10 +132,16 @@ func (s *Store) timeline(ctx context.Context, q Question, out *answer) error {
 	case len(ids) > 1:
 		return api.Errorf(http.StatusConflict, "several sessions start with %q, among them %q; give more of the id", q.Filter.Session[0], ids[:min(len(ids), 5)])
 	}
-	p.whose = and(p.whose, "session = "+lit(found[0].session))
-	if err := s.describe(ctx, found, func(row Session) error { return out.row(timelineRow{Session: &row}) }); err != nil {
+	from, to := int64(latest), int64(earliest)
+	err = s.describe(ctx, found, func(row Session) error {
+		from, to = min(from, row.Started.UnixMilli()), max(to, row.Last.UnixMilli()+1)
+		return out.row(timelineRow{Session: &row})
+	})
+	if err != nil {
 		return err
 	}
+	p.visible = and(p.visible, during(from, to)) // the index of times is the quickest
+	p.whose = and(p.whose, during(from, to), "session = "+lit(found[0].session))
 	marks, err := s.marks(ctx, p, q.Filter.Prompt)
 	if err != nil {
 		return err

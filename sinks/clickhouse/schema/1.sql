@@ -36,7 +36,7 @@ CREATE TABLE IF NOT EXISTS events
     user            LowCardinality(String) CODEC(ZSTD(1)),
     login_user      LowCardinality(String) CODEC(ZSTD(1)),
     cwd             LowCardinality(String) CODEC(ZSTD(1)),
-    input           String CODEC(ZSTD(1)),
+    input           String CODEC(ZSTD(6)),
     error           String CODEC(ZSTD(1)),
     text            String CODEC(ZSTD(1)),
     detail          String CODEC(ZSTD(1)),
