@@ -20,7 +20,7 @@ import (
 
 var (
 	recorded = flag.String("calls", "", "draw calls from this gzipped `file` of {tool_name, tool_input} lines")
-	events   = flag.Int("events", 1_000_000, "in the store")
+	calls    = flag.Int("n", 400_000, "calls in the store, of three records each")
 )
 
 func TestMain(m *testing.M) { ct.Main(m) }
@@ -39,7 +39,7 @@ func fill(b *testing.B, s *ct.Setup) {
 	cmd.Stdin, feed = io.Pipe()
 	go func() {
 		out := bufio.NewWriter(feed)
-		for line := range g.Events(*events) {
+		for line := range g.Events(*calls) {
 			_, _ = out.WriteString(strings.TrimSpace(string(line)) + "\n")
 		}
 		feed.CloseWithError(out.Flush())
@@ -55,7 +55,7 @@ func best(b *testing.B, s *ct.Setup, args ...string) (usage *syscall.Rusage) {
 		var report proof.Report
 		cmd, started := s.Command(append([]string{"verify", "--format", "jsonl"}, args...)...), time.Now()
 		must(b, json.Unmarshal([]byte(s.Output(cmd)), &report))
-		if report.Records < uint64(*events) {
+		if report.Records < uint64(3**calls) {
 			b.Fatal("verified only", report.Records)
 		}
 		if rate := float64(report.Records) / time.Since(started).Seconds(); rate > perSecond {
@@ -83,5 +83,5 @@ func BenchmarkFleet(b *testing.B) {
 	s.Stop()
 	usage := best(b, s, "--dsn", dsn)
 	b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "client-MB")
-	b.ReportMetric(float64(usage.Utime.Nano()+usage.Stime.Nano())/float64(*events), "client-cpu-ns/record")
+	b.ReportMetric(float64(usage.Utime.Nano()+usage.Stime.Nano())/float64(3**calls), "client-cpu-ns/record")
 }
