@@ -107,7 +107,7 @@ func head(word, before string) meaning {
 		return meaning{ifRandom, kindSecret}
 	}
 	switch {
-	case hasAnySuffix(word, "password", "passwd", "passphrase", "passcode", "passwort", "pwd"), strings.HasSuffix(word, "pw") && len(word) < 9,
+	case hasAnySuffix(word, "password", "passwd", "passphrase", "passcode", "passwort", "authtok", "pwd"), strings.HasSuffix(word, "pw") && len(word) < 9,
 		strings.HasSuffix(word, "pass") && !notPasses.has(word), word == "passin", word == "passout":
 		return password
 	case strings.HasSuffix(word, "secret"):
