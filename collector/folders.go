@@ -51,7 +51,7 @@ func lockState(p places.Places) (*os.File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == syscall.EWOULDBLOCK {
+	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("another collector is already running on %s (it holds the lock)", p.State)
 	}
 	if err != nil {

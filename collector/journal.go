@@ -176,7 +176,7 @@ func (s *journalSource) takeEnvelope(ctx context.Context, e journald.Entry, uid 
 	if err != nil {
 		return s.addPayload(ctx, []byte(e.Event), nil, 0, origin{peer: peerOf(e, uid), route: event.RouteJournal, id: e.ID(), time: e.Time()})
 	}
-	if envelope.Shortened && !(s.drained.After(e.Time()) && s.drained.Before(time.Now().Round(0))) {
+	if clockWentBack := s.drained.After(time.Now()); envelope.Shortened && (clockWentBack || !s.drained.After(e.Time())) {
 		// The whole copy was spooled before this entry was sent, and must come first.
 		// Two passes, since a listing that is under way may miss it.
 		s.drained = time.Now().Round(0)

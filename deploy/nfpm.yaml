@@ -28,6 +28,8 @@ contents:
   - src: usr
     dst: /usr
     type: tree
+  - dst: /etc/tooltrail/rules.d
+    type: dir
   - dst: /etc/tooltrail
     type: dir
   - src: deploy/config.yaml

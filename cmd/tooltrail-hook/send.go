@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -29,7 +30,7 @@ func (s socket) do(option int, call func() (int, error)) (int, error) {
 		if err := syscall.SetsockoptTimeval(s.fd, syscall.SOL_SOCKET, option, &timeout); err != nil {
 			return 0, err
 		}
-		if n, err := call(); err != syscall.EINTR {
+		if n, err := call(); !errors.Is(err, syscall.EINTR) {
 			return max(n, 0), err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
 )
 
@@ -158,7 +157,7 @@ func TestShorten(t *testing.T) {
 		whole, _ := json.Marshal(value(3).Draw(t, "value"))
 		limit := rapid.IntRange(64, 2000).Draw(t, "limit")
 		short, cut := Shorten(whole, limit, 16)
-		if !jsontext.Value(short).IsValid() || !utf8.Valid(short) || len(short) > limit || (cut == 0) != bytes.Equal(short, whole) || len(whole) <= limit && cut > 0 {
+		if !short.IsValid() || !utf8.Valid(short) || len(short) > limit || (cut == 0) != bytes.Equal(short, whole) || len(whole) <= limit && cut > 0 {
 			t.Fatalf("%s in %d gave %s, cut %d", whole, limit, short, cut)
 		}
 		checkEvents(t, whole[:rapid.IntRange(0, len(whole)).Draw(t, "end")])

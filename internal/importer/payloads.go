@@ -27,7 +27,7 @@ func (im Importer) payloads(s *sender, in io.Reader, size int64) error {
 	repeats := map[[16]byte]uint32{}
 	for first := true; ; {
 		line, cut, readErr := readLine(lines)
-		if readErr != nil && readErr != io.EOF {
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return readErr
 		}
 		for line = bytes.TrimSpace(line); len(line) > 0; first = false {
@@ -55,7 +55,7 @@ func (im Importer) payloads(s *sender, in io.Reader, size int64) error {
 				return err
 			}
 		}
-		if readErr == io.EOF {
+		if errors.Is(readErr, io.EOF) {
 			return nil
 		}
 	}
@@ -88,10 +88,10 @@ func (r lineFeeds) Read(b []byte) (int, error) {
 
 // readLine returns the next line. Of one over the limit it keeps the start and the end.
 func readLine(r *bufio.Reader) (line []byte, cut uint32, err error) {
-	if line, err = r.ReadSlice('\n'); err != bufio.ErrBufferFull {
+	if line, err = r.ReadSlice('\n'); !errors.Is(err, bufio.ErrBufferFull) {
 		return line, 0, err
 	}
-	for line = slices.Clone(line); err == bufio.ErrBufferFull; {
+	for line = slices.Clone(line); errors.Is(err, bufio.ErrBufferFull); {
 		var more []byte
 		more, err = r.ReadSlice('\n')
 		if line = append(line, more...); len(line) > wire.MaxBody {

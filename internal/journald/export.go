@@ -110,9 +110,9 @@ func ReadEntry(r *bufio.Reader) (e Entry, err error) {
 	for started := false; ; started = true {
 		line, err := r.ReadSlice('\n')
 		switch {
-		case err == io.EOF && (started || len(line) > 0):
+		case errors.Is(err, io.EOF) && (started || len(line) > 0):
 			return Entry{}, io.ErrUnexpectedEOF
-		case err != nil && err != bufio.ErrBufferFull:
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
 			return Entry{}, err
 		case len(line) == 1:
 			return e, nil
@@ -130,7 +130,7 @@ func ReadEntry(r *bufio.Reader) (e Entry, err error) {
 		default:
 			err = ErrExport
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {
@@ -157,7 +157,7 @@ func textValue(r *bufio.Reader, start []byte, keep bool) (string, error) {
 			return string(value), nil
 		}
 		var err error
-		if part, err = r.ReadSlice('\n'); err != nil && err != bufio.ErrBufferFull {
+		if part, err = r.ReadSlice('\n'); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return "", err
 		}
 	}

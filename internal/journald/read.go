@@ -3,6 +3,7 @@ package journald
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -50,7 +51,7 @@ func Read(ctx context.Context, q Query, each func(Entry) error) error {
 			err = each(e)
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		cancel()
 		_ = cmd.Wait()
 		return err

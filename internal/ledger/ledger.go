@@ -77,7 +77,7 @@ func Open(dir string, maxBytes int64) (*Ledger, Recovery, error) {
 	}
 	recovery, err := l.open()
 	if err != nil {
-		l.closeFiles()
+		_ = l.closeFiles()
 		return nil, recovery, fmt.Errorf("ledger in %s: %w", dir, err)
 	}
 	go l.commitLoop()

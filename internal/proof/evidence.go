@@ -74,7 +74,7 @@ type Export struct {
 }
 
 // ErrNoRecords means that an export selects nothing.
-var ErrNoRecords = errors.New("no record matches")
+var ErrNoRecords = errors.New("no record matches; a session needs at least the first 8 characters of its id")
 
 // WriteEvidence writes the records with their proofs. It writes nothing before
 // ErrNoRecords, and no seal after any other error.
