@@ -27,7 +27,7 @@ func (c *Collector) history(w http.ResponseWriter, r *http.Request, caller api.C
 		Conn: conns.Own, Reader: conns.Reader, Fingerprint: p.Redactor.Fingerprint,
 		Refresh: func(ctx context.Context) { _, _, _ = c.readable(ctx) },
 	}
-	if p.settings.ClickHouse.DSN != "" { // the embedded store is all this host's, under whatever names it has had
+	if c.server.DSN != "" { // the embedded store is all this host's, under whatever names it has had
 		store.Host = c.host
 	}
 	if !caller.Auditor {

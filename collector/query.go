@@ -66,7 +66,7 @@ func (c *Collector) status(w http.ResponseWriter, _ *http.Request, caller api.Ca
 	head, lag := c.ledger.Head(), time.Since(c.sink.State().CaughtUp)
 	s := api.Status{
 		Version: c.Version, Host: c.host, Now: time.Now(), Started: c.started, Log: head.Log,
-		Shared: c.shared, Auditor: caller.Auditor, Embedded: c.settings().ClickHouse.DSN == "", Journal: c.hasJournal.Load(),
+		Shared: c.shared, Auditor: caller.Auditor, Embedded: c.server.DSN == "", Journal: c.hasJournal.Load(),
 	}
 	if err := c.storeError(); err != nil {
 		s.StoreError = err.Error()

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tooltrail/tooltrail/internal/wire"
 )
 
@@ -44,7 +46,7 @@ func (c *Collector) serveEvents(ctx context.Context, listener *net.UnixListener)
 }
 
 func (c *Collector) work(ctx context.Context, g *guest, next <-chan *guest) {
-	r := receiver{batch: batch{Collector: c}}
+	r := receiver{batch: batch{Collector: c}, in: bufio.NewReader(nil)}
 	retire := time.NewTimer(0)
 	for g != nil {
 		if err := r.serve(ctx, g); errors.Is(err, wire.ErrProtocol) {
@@ -67,14 +69,18 @@ var arenas = sync.Pool{New: func() any { return new([2 * batchBytes]byte) }}
 // A receiver reads the frames of one connection after another.
 type receiver struct {
 	batch
+	in   *bufio.Reader // so that a usual frame takes one read
 	body []byte
 }
 
 // serve reads frames up to one without More, and acknowledges them all.
 func (r *receiver) serve(ctx context.Context, g *guest) error {
-	var in io.Reader = g.UnixConn
+	in := r.in
+	in.Reset(g.UnixConn)
 	for bulk := false; ; {
-		_ = g.SetReadDeadline(time.Now().Add(frameWait))
+		if in.Buffered() < wire.HeaderBytes {
+			_ = g.SetReadDeadline(time.Now().Add(frameWait))
+		}
 		h, err := wire.ReadHeader(in)
 		if err != nil {
 			return err
@@ -113,7 +119,7 @@ func (r *receiver) reply(g *guest, ack wire.Ack) bool {
 }
 
 // frame reads one frame's body into the batch, and commits the batch when it is due.
-func (r *receiver) frame(ctx context.Context, g *guest, in io.Reader, h wire.Header) error {
+func (r *receiver) frame(ctx context.Context, g *guest, in *bufio.Reader, h wire.Header) error {
 	size := min(int64(h.Length), int64(r.lanes.limits.Payload))
 	if h.Type == wire.Hook && size > smallPayload {
 		var cancel context.CancelFunc
@@ -129,7 +135,9 @@ func (r *receiver) frame(ctx context.Context, g *guest, in io.Reader, h wire.Hea
 	if err != nil {
 		return err
 	}
-	_ = g.SetReadDeadline(time.Now().Add(frameWait + time.Duration(h.Length)*time.Second/bytesPerSecond))
+	if in.Buffered() < int(h.Length) {
+		_ = g.SetReadDeadline(time.Now().Add(frameWait + time.Duration(h.Length)*time.Second/bytesPerSecond))
+	}
 	if err = readBody(in, &h, body); err == nil {
 		err = r.addFrame(ctx, g.peer, h, body)
 	}
@@ -156,8 +164,7 @@ func (r *receiver) room(size int) (body []byte, free func(), err error) {
 	if body, err = syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON); err != nil {
 		return nil, nil, err
 	}
-	const hugePages = 14 // MADV_HUGEPAGE
-	_ = syscall.Madvise(body, hugePages)
+	_ = syscall.Madvise(body, unix.MADV_HUGEPAGE)
 	return body, func() { _ = syscall.Munmap(body) }, nil
 }
 

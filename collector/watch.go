@@ -54,7 +54,7 @@ func (c *Collector) watchStore(ctx context.Context) {
 func (w watch) reader(ctx context.Context, ago time.Duration) (history.Client, history.Filter, error) {
 	conns, _, err := w.readable(ctx)
 	f := history.Filter{Since: time.Now().Add(-ago)}
-	if w.settings().ClickHouse.DSN != "" {
+	if w.server.DSN != "" {
 		f.Host = []string{w.host}
 	}
 	return history.Fleet(conns.Own), f, err
@@ -93,7 +93,7 @@ func (w watch) silentHosts(ctx context.Context) error {
 	if settings.Alerts.FleetDSN == "" {
 		return nil
 	}
-	target, err := clickhouse.Outside(config.ClickHouse{DSN: settings.Alerts.FleetDSN, PasswordFile: settings.Alerts.FleetPasswordFile, CAFile: settings.ClickHouse.CAFile})
+	target, err := clickhouse.Outside(config.ClickHouse{DSN: settings.Alerts.FleetDSN, PasswordFile: settings.Alerts.FleetPasswordFile, CAFile: w.server.CAFile})
 	var conn driver.Conn
 	if err == nil {
 		conn, err = target.Open()

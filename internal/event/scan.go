@@ -40,21 +40,41 @@ func (s *scanner) eat(c byte) bool {
 // quoted returns the string at pos with its quotes, or the rest if it never ends.
 func (s *scanner) quoted() []byte {
 	start := s.pos
-	for s.pos++; ; {
-		n := bytes.IndexByte(s.src[s.pos:], '"')
-		if n < 0 {
-			s.pos, s.broken = len(s.src), true
-			return s.src[start:]
+	for i, src := start+1, s.src; i < len(src); i++ {
+		// Escaped quotes come close together, and then a call to IndexByte costs more than it saves.
+		if i = nearQuote(src, i); i < len(src) && src[i] != '"' {
+			n := bytes.IndexByte(src[i:], '"')
+			if i += n; n < 0 {
+				break
+			}
+		} else if i == len(src) {
+			break
 		}
-		s.pos += n + 1
 		escapes := 0
-		for s.src[s.pos-2-escapes] == '\\' {
+		for src[i-1-escapes] == '\\' {
 			escapes++
 		}
 		if escapes%2 == 0 {
-			return s.src[start:s.pos]
+			s.pos = i + 1
+			return src[start:s.pos]
 		}
 	}
+	s.pos, s.broken = len(s.src), true
+	return s.src[start:]
+}
+
+// Each byte of these words is 1, and 0x80.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// nearQuote moves i to the next quote if that is within 32 bytes, and otherwise some way towards it.
+func nearQuote(src []byte, i int) int {
+	for end := min(i+32, len(src)-7); i < end; i += 8 {
+		word := binary.LittleEndian.Uint64(src[i:]) ^ ones*'"'
+		if found := (word - ones) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return i
 }
 
 // value returns the next value, checking only that its brackets and quotes close.
@@ -81,12 +101,10 @@ func (s *scanner) value() []byte {
 		}
 		s.broken = true
 	default:
-		n := bytes.IndexAny(s.src[start:], ",}] \n\t\r")
-		if n < 0 {
-			n = len(s.src) - start
+		for s.pos < len(s.src) && s.src[s.pos] > ' ' && s.src[s.pos] != ',' && s.src[s.pos] != '}' && s.src[s.pos] != ']' {
+			s.pos++
 		}
-		s.pos += n
-		s.broken = s.broken || n == 0
+		s.broken = s.broken || s.pos == start
 	}
 	return s.src[start:s.pos]
 }
@@ -139,7 +157,6 @@ func plain(quoted []byte) bool {
 // canonical reports whether a quoted string is valid, and has only the short
 // escapes that every encoder uses. It looks at eight bytes at a time.
 func canonical(quoted []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	if len(quoted) < 2 || quoted[len(quoted)-1] != '"' {
 		return false
 	}

@@ -34,6 +34,7 @@ func TestWitnessesInAnyOrder(t *testing.T) {
 		{"ok " + ls + " false", [][3]string{{use, "", ls}, {result, "ok", ls}, {stop, "interrupted"}}},
 		{"unfinished " + ls + " false", [][3]string{{pre, "", ls}, {use, "", ls}}},
 		{"ok " + ls + " false, ok " + ls + " false", [][3]string{{event.LoggerCall, "ok", ls}, {event.LoggerCall, "ok", ls}, {event.LoggerEcho, "ok", ls}}},
+		{"ok " + rm + " false", [][3]string{{event.LoggerCall, "ok", ls}, {result, "ok", rm}}},
 		{"", [][3]string{{event.UserPromptSubmit}, {event.Malformed, "", ls}}},
 		{`ok {"file_path":"/a/b","all":false} false`, [][3]string{{post, "ok", `{"file_path":"/a/b","all":false}`}, {batch, "", `{"file_path":"../a/b"}`}}},
 		{`ok {"file_path":"/a/b"} true`, [][3]string{{post, "ok", `{"file_path":"/a/b"}`}, {batch, "", `{"file_path":"/c/b"}`}}},

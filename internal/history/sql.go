@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/api"
+	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 )
 
 // SQL runs an auditor's query. It passes begin the columns' names, and then take
@@ -124,14 +125,14 @@ func (s *Store) confine(ctx context.Context, query string) (context.Context, err
 	var functions []string
 	if s.Host != "" {
 		err := s.row(ctx, `SELECT groupArray(lower(name)) FROM system.table_functions
-			WHERE name NOT IN ('numbers', 'zeros', 'values', 'generate_series', 'generateSeries')`, &functions)
+			WHERE name NOT IN ('numbers', 'zeros', 'values', 'generate_series', 'generateSeries', 'format')`, &functions)
 		if err != nil {
 			return nil, err
 		}
 		filter := lit("host = " + lit(s.Host))
 		ctx = ch.Context(ctx, ch.WithSettings(ch.Settings{
 			"readonly": 1, "allow_ddl": 0, "max_execution_time": 300, "max_memory_usage": 4 << 30,
-			"additional_table_filters": "{'events': " + filter + ", 'events_local': " + filter + "}",
+			"additional_table_filters": "{'events': " + filter + ", '" + clickhouse.ShardTable + "': " + filter + "}",
 		}))
 	}
 	tree, err := s.Reader.Query(ctx, "EXPLAIN AST "+query)

@@ -20,13 +20,13 @@ type Cleaner struct {
 
 	// A call's input comes three times, and a session's other fields far more
 	// often, so values that held no secret are remembered.
-	seeds [2]maphash.Seed
+	seed  maphash.Seed
 	clean *recent.Map[Digest, struct{}]
 }
 
-// A Digest stands for some bytes within one process. Its seeds are secret, so
+// A Digest stands for some bytes within one process. Its seed is secret, so
 // nobody can make two inputs collide.
-type Digest [2]uint64
+type Digest uint64
 
 // New returns a cleaner for the settings. With a nil key, markers have no fingerprint.
 func New(c config.Config, key []byte) (*Cleaner, error) {
@@ -39,7 +39,7 @@ func New(c config.Config, key []byte) (*Cleaner, error) {
 	cleaner := &Cleaner{
 		Parser:   event.Parser{Capture: c.Capture, MaxInput: int(c.Limits.Input), MaxDepth: c.Limits.Nesting},
 		Redactor: redactor,
-		seeds:    [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		seed:     maphash.MakeSeed(),
 		clean:    recent.New[Digest, struct{}](2 << 10),
 	}
 	cleaner.Familiar = func(value []byte) bool {
@@ -51,7 +51,7 @@ func New(c config.Config, key []byte) (*Cleaner, error) {
 
 // Digest returns the digest of b.
 func (c *Cleaner) Digest(b []byte) Digest {
-	return Digest{maphash.Bytes(c.seeds[0], b), maphash.Bytes(c.seeds[1], b)}
+	return Digest(maphash.Bytes(c.seed, b))
 }
 
 // Clean redacts and bounds e in place. It reports whether it found a secret, and

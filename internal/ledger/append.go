@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -98,6 +99,9 @@ func (l *Ledger) commitLoop() {
 		group = append(group, r)
 		for i := range r.entries {
 			size += len(r.entries[i].Body)
+		}
+		if len(l.requests) == 0 {
+			runtime.Gosched() // events that are nearly ready can still share this fsync
 		}
 		if size >= groupBytes || len(l.requests) == 0 {
 			flush()

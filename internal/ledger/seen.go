@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -110,7 +111,14 @@ func (s *seenIndex) flush() error {
 	for k := range maps.Keys(s.fresh) {
 		keys = append(keys, k.bytes())
 	}
-	slices.SortFunc(keys, func(a, b [prefixBytes + suffixBytes]byte) int { return bytes.Compare(a[:], b[:]) })
+	slices.SortFunc(keys, func(a, b [prefixBytes + suffixBytes]byte) int {
+		if x, y := binary.BigEndian.Uint64(a[:]), binary.BigEndian.Uint64(b[:]); x != y {
+			return cmp.Compare(x, y)
+		} else if x, y := binary.BigEndian.Uint64(a[8:]), binary.BigEndian.Uint64(b[8:]); x != y {
+			return cmp.Compare(x, y)
+		}
+		return cmp.Compare(binary.BigEndian.Uint32(a[16:]), binary.BigEndian.Uint32(b[16:]))
+	})
 	err := s.db.Update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists(seenBucket)
 		for len(keys) > 0 && err == nil {

@@ -11,8 +11,8 @@ import (
 // HostAccountPrefix and a host's name make the name of that host's account.
 const HostAccountPrefix = "tooltrail_host_"
 
-// shardTable holds the rows where events is a Distributed table.
-const shardTable = "events_shard"
+// ShardTable holds the rows where events is a Distributed table.
+const ShardTable = "events_shard"
 
 // ownRows is true of the rows of the host whose account is in use.
 var ownRows = fmt.Sprintf("host = substring(currentUser(), %d)", len(HostAccountPrefix)+1)
@@ -55,7 +55,7 @@ func (l Layout) FleetRoles(database string) []Role {
 
 func (l Layout) rowTable() string {
 	if l.Shards != "" {
-		return shardTable
+		return ShardTable
 	}
 	return "events"
 }
@@ -122,9 +122,9 @@ func (l Layout) adapt(database, statement string) []string {
 		return []string{on(name, rest)}
 	case strings.HasPrefix(verb, "CREATE"):
 		// Sharding by log puts each batch in one shard, where it is stored whole and once.
-		return []string{on(shardTable, rest), on(name, fmt.Sprintf(" AS %s\nENGINE = Distributed(%s, %s, %[1]s, cityHash64(log))", shardTable, literal(l.Shards), database))}
+		return []string{on(ShardTable, rest), on(name, fmt.Sprintf(" AS %s\nENGINE = Distributed(%s, %s, %[1]s, cityHash64(log))", ShardTable, literal(l.Shards), database))}
 	default:
-		return []string{on(shardTable, rest), on(name, rest)}
+		return []string{on(ShardTable, rest), on(name, rest)}
 	}
 }
 
@@ -187,7 +187,7 @@ func (t Target) layOne(ctx context.Context, l Layout) error {
 	}
 	defer conn.Close()
 	var engines []string
-	err = conn.QueryRow(ctx, "SELECT groupArray(engine) FROM system.tables WHERE database = currentDatabase() AND name IN ('events', ?)", shardTable).Scan(&engines)
+	err = conn.QueryRow(ctx, "SELECT groupArray(engine) FROM system.tables WHERE database = currentDatabase() AND name IN ('events', ?)", ShardTable).Scan(&engines)
 	if err != nil {
 		return err
 	}

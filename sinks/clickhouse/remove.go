@@ -43,7 +43,7 @@ func NewMutator(ctx context.Context, own driver.Conn, outside *Target, deletes b
 		return nil, fmt.Errorf("looking for the table events: %w", err)
 	}
 	if m.shards = []driver.Conn{m.conn}; engine == "Distributed" && outside != nil {
-		m.table, m.shards = shardTable, nil
+		m.table, m.shards = ShardTable, nil
 		for _, address := range outside.options.Addr {
 			one := *outside
 			one.options.Addr = []string{address}

@@ -41,9 +41,18 @@ func (n Narrowing) Calls(reader ...string) string {
 		query = prune(query, strings.Join(reader, " "))
 	}
 	return strings.NewReplacer(
-		"{{.Events}}", "("+cmp.Or(n.Events, n.Sessions, "1")+") AND "+OfCall,
+		"{{.Events}}", "("+cmp.Or(n.Events, n.Sessions, "1")+") AND "+OfCall+" AND "+n.notEchoed(),
 		"{{.Interrupts}}", "(SELECT log, uid, session, prompt_id, outcome FROM events WHERE kind = 'Interrupt' AND ("+cmp.Or(n.Sessions, "1")+"))",
 	).Replace(query)
+}
+
+// notEchoed leaves out a line of the jq | logger recipe once the transcript has
+// its call. The line has no id to join on, so the tool and the second stand in.
+func (n Narrowing) notEchoed() string {
+	sessions := " AND (" + cmp.Or(n.Sessions, "1") + ")"
+	return `(kind != 'LoggerCall' OR (uid, session, tool, toInt64(time)) GLOBAL NOT IN (
+    SELECT uid, session, tool, toInt64(time) + arrayJoin([-2, -1, 0, 1, 2]) FROM events WHERE kind = 'TranscriptResult'` + sessions + `
+        AND session GLOBAL IN (SELECT session FROM events WHERE kind = 'LoggerCall'` + sessions + `)))`
 }
 
 // prune keeps the columns of each nested SELECT that the text outside it names.
