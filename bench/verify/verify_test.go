@@ -1,10 +1,12 @@
-// Package verify times `tooltrail verify` on records that came through a real import.
+// Package verify times `tooltrail verify`, and erasure, backups and the report, on records that came through a real import.
 package verify
 
 import (
 	"bufio"
 	"flag"
+	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -74,6 +76,25 @@ func BenchmarkEmbedded(b *testing.B) {
 	s.Start()
 	best(b, s)
 	b.ReportMetric(float64(s.PeakMemory())/1e6, "collector-MB")
+	upkeep(b, s)
+}
+
+// upkeep times, once each, the other commands that need a sealed store.
+func upkeep(b *testing.B, s *ct.Setup) {
+	timed := func(name string, in *ct.Setup, args ...string) {
+		started := time.Now()
+		in.Run(args...)
+		b.ReportMetric(time.Since(started).Seconds(), name+"-s")
+	}
+	session := strings.Fields(s.Run("sql", "--format", "csv", fmt.Sprint("SELECT session FROM events WHERE session != '' AND seq > ", *calls, " LIMIT 1")))[1]
+	backup := filepath.Join(b.TempDir(), "backup")
+	timed("checkpoint", s, "checkpoint")
+	timed("evidence", s, "export", "--evidence", "--session", session)
+	timed("report", s, "report")
+	timed("erase", s, "erase", "--session", session, "--reason", "a benchmark", "--yes")
+	timed("backup", s, "backup", backup)
+	s.Stop()
+	timed("restore", ct.New(b), "restore", backup)
 }
 
 func BenchmarkFleet(b *testing.B) {

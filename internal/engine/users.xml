@@ -2,9 +2,14 @@
 <clickhouse>
   <profiles>
     <default>
-      <max_bytes_before_external_group_by>{{.Share 8}}</max_bytes_before_external_group_by>
+      <max_bytes_before_external_group_by>{{.Share 5}}</max_bytes_before_external_group_by>
       <max_bytes_before_external_sort>{{.Share 8}}</max_bytes_before_external_sort>
       <max_threads>{{.Threads}}</max_threads>
+      <!-- Each file that a query spills has a buffer, and a long history makes hundreds. -->
+      <temporary_files_buffer_size>32768</temporary_files_buffer_size>
+      <aggregation_memory_efficient_merge_threads>1</aggregation_memory_efficient_merge_threads>
+      <!-- By default a query gets a second thread only with gigabytes to spare. -->
+      <max_threads_min_free_memory_per_thread>{{.Share 8}}</max_threads_min_free_memory_per_thread>
       <!-- How long an idle connection takes to notice a stop, in seconds. -->
       <poll_interval>1</poll_interval>
     </default>
@@ -16,6 +21,7 @@
       <profile>default</profile>
       <readonly>2</readonly>
       <allow_ddl>0</allow_ddl>
+      <max_bytes_before_external_group_by>{{.Share 7}}</max_bytes_before_external_group_by>
       <max_execution_time>{{.ReaderSeconds}}</max_execution_time>
       <max_memory_usage>{{.Share 2}}</max_memory_usage>
       <max_memory_usage_for_user>{{.Share 2}}</max_memory_usage_for_user>
