@@ -49,7 +49,7 @@ func main() {
 	if err != nil {
 		log.Fatalf("demo: %v (the collector's log is in %s)", err, dir)
 	}
-	fmt.Printf("\nTo open the console on this history:\n\n  %[1]s serve --dir %[2]s & sleep 1; %[1]s web --dir %[2]s\n\nEverything is under %[2]s; remove it when you are done.\n",
+	fmt.Printf("\nTo open the console on this history (then choose 30d):\n\n  %[1]s serve --dir %[2]s & sleep 2; %[1]s web --dir %[2]s\n\nEverything is under %[2]s; remove it when you are done.\n",
 		filepath.Join(d.bin, "tooltrail"), dir)
 }
 

@@ -34,6 +34,9 @@ type configValues struct {
 // Share returns one nth of the memory.
 func (v configValues) Share(n int64) int64 { return v.Memory / n }
 
+// ReaderMemory leaves a third of the memory for inserts and merges.
+func (v configValues) ReaderMemory() int64 { return v.Memory / 3 * 2 }
+
 // Threads is how many threads of a query the memory can feed.
 func (v configValues) Threads() int { return max(1, min(runtime.NumCPU(), int(v.Memory>>28))) }
 

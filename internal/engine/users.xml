@@ -21,15 +21,19 @@
       <profile>default</profile>
       <readonly>2</readonly>
       <allow_ddl>0</allow_ddl>
-      <max_bytes_before_external_group_by>{{.Share 7}}</max_bytes_before_external_group_by>
+      <!-- A query on the whole of a view holds inputs, so it takes small steps. -->
+      <max_bytes_before_external_group_by>{{.Share 6}}</max_bytes_before_external_group_by>
+      <max_bytes_before_remerge_sort>{{.Share 32}}</max_bytes_before_remerge_sort>
+      <max_block_size>4096</max_block_size>
+      <preferred_block_size_bytes>500000</preferred_block_size_bytes>
       <max_execution_time>{{.ReaderSeconds}}</max_execution_time>
-      <max_memory_usage>{{.Share 2}}</max_memory_usage>
-      <max_memory_usage_for_user>{{.Share 2}}</max_memory_usage_for_user>
+      <max_memory_usage>{{.ReaderMemory}}</max_memory_usage>
+      <max_memory_usage_for_user>{{.ReaderMemory}}</max_memory_usage_for_user>
       <max_temporary_data_on_disk_size_for_user>17179869184</max_temporary_data_on_disk_size_for_user>
       <constraints>
         <!-- Zero means no limit, hence the minimums. -->
         <max_execution_time><min>0.001</min><max>{{.ReaderSeconds}}</max></max_execution_time>
-        <max_memory_usage><min>1</min><max>{{.Share 2}}</max></max_memory_usage>
+        <max_memory_usage><min>1</min><max>{{.ReaderMemory}}</max></max_memory_usage>
         <max_memory_usage_for_user><readonly/></max_memory_usage_for_user>
         <max_temporary_data_on_disk_size_for_user><readonly/></max_temporary_data_on_disk_size_for_user>
         <max_untracked_memory><readonly/></max_untracked_memory>

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/places"
+	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 )
 
 // Path takes a POST of a Question. The answer is a JSON object a line, one for
@@ -183,13 +184,12 @@ func (s *Store) Answer(ctx context.Context, w http.ResponseWriter, q Question, l
 // quote other users' records, so only auditors get them.
 func (s *Store) explain(err error) error {
 	e, ok := errors.AsType[*ch.Exception](err)
-	const memoryLimitExceeded = 241
 	switch {
 	case !ok:
 		return err
 	case s.UID != nil:
 		return fmt.Errorf("ClickHouse could not answer (code %d); try again, or ask about less", e.Code)
-	case e.Code == memoryLimitExceeded:
+	case clickhouse.OutOfMemory(err):
 		return fmt.Errorf("ClickHouse: %s; ask about less, or raise clickhouse.memory", e.Message)
 	}
 	return fmt.Errorf("ClickHouse: %s", e.Message)

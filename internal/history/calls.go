@@ -81,12 +81,8 @@ func (s *Store) refs(ctx context.Context, p *plan, win *window, forward bool, li
 		order += fmt.Sprintf(" LIMIT %d", limit)
 	}
 	key := strings.Replace(callKey, "seq", "seqs[1]", 1)
-	ctx, text, err := query{"SELECT toUnixTimestamp64Milli(time), " + key + ", session, outcome, log, seqs, input_bytes", order}.over(ctx, p, win)
-	if err != nil {
-		return nil, err
-	}
 	var r ref
-	err = s.rows(ctx, text,
+	err = s.join(ctx, p, win, query{"SELECT toUnixTimestamp64Milli(time), " + key + ", session, outcome, log, seqs, input_bytes", order},
 		[]any{&r.time, &r.key, &r.session, &r.outcome, &r.log, &r.seqs, &r.bytes},
 		func() error { refs = append(refs, r); return nil })
 	return refs, err

@@ -11,9 +11,12 @@ package history
 import (
 	"context"
 	"fmt"
+	"time"
 
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 )
 
 // A Store answers from ClickHouse with one caller's rights.
@@ -45,8 +48,20 @@ func (s *Store) row(ctx context.Context, query string, into ...any) error {
 	return s.rows(ctx, query, into, func() error { return nil })
 }
 
-// rows scans each row into the same places, and calls took after it.
+// rows scans each row into the same places, and calls took after it. A query that
+// finds the server's memory taken by merges or other readers is tried again.
 func (s *Store) rows(ctx context.Context, query string, into []any, took func() error) error {
+	for wait := 250 * time.Millisecond; ; wait *= 2 {
+		begun := false
+		err := s.rowsOnce(ctx, query, into, func() error { begun = true; return took() })
+		if begun || !clickhouse.OutOfMemory(err) || wait > 4*time.Second {
+			return err
+		}
+		time.Sleep(wait)
+	}
+}
+
+func (s *Store) rowsOnce(ctx context.Context, query string, into []any, took func() error) error {
 	ctx, cancel := context.WithCancel(ch.Context(ctx, ch.WithSettings(ch.Settings{
 		// By default a search for part of a word soon gives up on the index, and reads every input.
 		"text_index_like_min_pattern_length": 3, "text_index_like_max_postings_to_read": 5000,

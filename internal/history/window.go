@@ -9,6 +9,7 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tooltrail/tooltrail/sinks/clickhouse"
 )
@@ -200,6 +201,26 @@ func (q query) over(ctx context.Context, p *plan, win *window) (context.Context,
 	return ctx, q.head + " FROM (" + calls + ")" + wanted + q.tail, err
 }
 
+// joining counts the calls that the store is asked to hold in memory at once: a
+// full window's, however many questions there are. Small ones go side by side.
+var joining = semaphore.NewWeighted(joinedCalls)
+
+const joinedCalls = 120_000
+
+// join runs a query on a window's wanted calls, as rows does. took must not wait for the asker.
+func (s *Store) join(ctx context.Context, p *plan, win *window, q query, into []any, took func() error) error {
+	ctx, text, err := q.over(ctx, p, win)
+	if err != nil {
+		return err
+	}
+	calls := min(int64(len(win.keys)), joinedCalls)
+	if err := joining.Acquire(ctx, calls); err != nil {
+		return err
+	}
+	defer joining.Release(calls)
+	return s.rows(ctx, text, into, took)
+}
+
 // scan runs a query on each window, the latest first, as rows does.
 func (s *Store) scan(ctx context.Context, p *plan, q query, into []any, took func() error) error {
 	w, err := s.walk(ctx, p, false, 0)
@@ -208,13 +229,7 @@ func (s *Store) scan(ctx context.Context, p *plan, q query, into []any, took fun
 		if win, err = w.next(ctx); win == nil || err != nil {
 			break
 		}
-		ctx, text, err := q.over(ctx, p, win)
-		if err == nil {
-			err = s.rows(ctx, text, into, took)
-		}
-		if err != nil {
-			return err
-		}
+		err = s.join(ctx, p, win, q, into, took)
 	}
 	return err
 }

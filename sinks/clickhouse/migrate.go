@@ -107,3 +107,9 @@ func code(err error) int32 {
 	}
 	return 0
 }
+
+// OutOfMemory reports whether the server gave up for want of memory.
+func OutOfMemory(err error) bool {
+	const memoryLimitExceeded = 241
+	return code(err) == memoryLimitExceeded
+}

@@ -25,7 +25,6 @@ const (
 	batchBytes    = 16 << 20
 	batchInterval = time.Second // between batches that are not full, unless a reader waits
 	batchTimeout  = 45 * time.Second
-	memoryLimit   = 241 // MEMORY_LIMIT_EXCEEDED
 )
 
 // Options are what a Sink needs.
@@ -249,7 +248,7 @@ func (s *Sink) step(ctx context.Context, conn driver.Conn) (more bool, err error
 		s.saved.Skip, more, err = to, true, nil
 	case refused(err):
 		s.maxRows, more, err = len(frames)/2, true, nil
-	case code(err) == memoryLimit && !doubt:
+	case OutOfMemory(err) && !doubt:
 		s.maxRows = max(1, len(frames)/2)
 	default:
 		return false, err
