@@ -33,7 +33,7 @@ demo: engine
 e2e: engine
 	go test -tags e2e -count 1 -timeout 40m ./e2e/...
 
-# BENCHFLAGS=-calls=FILE draws the work from recorded calls. docs/performance.md has the larger runs.
+# BENCHFLAGS=-calls=/ABSOLUTE/FILE draws the work from recorded calls. docs/performance.md has the larger runs.
 bench: export COLLECTORTEST_BIN = $(CURDIR)/bin
 bench: export PATH := $(CURDIR)/bin:$(PATH)
 bench: engine

@@ -72,10 +72,14 @@ func TestCallsInAnyOrder(t *testing.T) {
 					t.Errorf("the shortened input lost its path: %.100s", line.Input)
 				}
 			}
+			// A stop writes the line that was waiting, and the next start repeats none.
+			s.Hook(call("h").Batch("Permission to use Bash has been denied."))
 			s.Stop()
+			awaitLines(t, j, "a ok", "b failed", "c denied", "d invalid", "e interrupted", "g ok", "h denied")
 			s.Start()
-			s.Hook(call("a").Batch("done"), call("h").Post(""))
-			awaitLines(t, j, "a ok", "b failed", "c denied", "d invalid", "e interrupted", "g ok", "h ok")
+			time.Sleep(1200 * time.Millisecond)
+			s.Hook(call("a").Batch("done"), call("i").Post(""))
+			awaitLines(t, j, "a ok", "b failed", "c denied", "d invalid", "e interrupted", "g ok", "h denied", "i ok")
 		})
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(payloads), func(a, b int) { payloads[a], payloads[b] = payloads[b], payloads[a] })
 	}

@@ -59,6 +59,9 @@ func (s *Sink) Run(ctx context.Context) {
 		if reader.Position() == s.ledger.Head() || now.IsZero() {
 			now = time.Now() // nothing that could end a call waits in the ledger
 		}
+		if last {
+			now = now.Add(shortWait) // no better witness can come now
+		}
 		records, next := s.calls.overdue(now)
 		slices.SortFunc(records, func(a, b event.Record) int { return cmp.Compare(a.Seq, b.Seq) })
 		for i := range records {
@@ -94,7 +97,13 @@ func (s *Sink) follow(reader *ledger.Reader, end ledger.Position, write func(*ev
 		if r.Decode(f.Body) != nil {
 			continue
 		}
-		r.Log, r.Seq, received = reader.Position().Log, f.Seq, r.Received
+		r.Log, r.Seq = reader.Position().Log, f.Seq
+		switch own := r.Route == event.RouteCollector; {
+		case own && r.Kind == event.Stop:
+			received = r.Received.Add(shortWait) // that run wrote the lines that were nearly due
+		case !own || r.Kind != event.Checkpoint:
+			received = r.Received
+		}
 		if r.Live() && r.Route != event.RouteLogger && !r.Erased() && s.calls.see(&r) {
 			write(&r)
 		}
