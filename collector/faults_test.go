@@ -138,6 +138,17 @@ var faults = []struct {
 			w.send(6)
 		}
 	}},
+	{name: "engine killed as it starts", run: func(w *world) {
+		w.Stop()
+		w.Start()
+		var engine int
+		for deadline := time.Now().Add(time.Minute); engine == 0; engine = w.EnginePID() {
+			if time.Now().After(deadline) {
+				w.t.Fatal("no engine")
+			}
+		}
+		w.must(syscall.Kill(engine, syscall.SIGKILL))
+	}},
 	{name: "ClickHouse away through a restart", outside: true, run: func(w *world) {
 		w.proxy.setAway(true)
 		w.send(8)

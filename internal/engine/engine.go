@@ -8,9 +8,12 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
+	"syscall"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -54,8 +57,8 @@ const (
 
 // Supervise keeps the engine running until ctx ends, then stops it and returns nil.
 // It calls up each time the engine answers, and down as soon as that run is over;
-// the calls alternate, on the caller's goroutine. Only the failure of the first start
-// is returned: later ones are logged and retried.
+// the calls alternate, on the caller's goroutine. Only a first start that fails by
+// itself is returned: one that is killed, and later ones, are logged and retried.
 func Supervise(ctx context.Context, o Options, up func(Endpoint), down func()) error {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
@@ -67,7 +70,7 @@ func Supervise(ctx context.Context, o Options, up func(Endpoint), down func()) e
 		if ctx.Err() != nil {
 			return nil
 		}
-		if first && !answered {
+		if first && !answered && !killed(err) {
 			return err
 		}
 		if time.Since(began) > steadyAfter {
@@ -123,4 +126,10 @@ func ReservePort() (port int, reservation *os.File, err error) {
 		return 0, nil, fmt.Errorf("cannot reserve a port for the engine on 127.0.0.1: %w", err)
 	}
 	return bound.(*unix.SockaddrInet4).Port, os.NewFile(uintptr(fd), "reserved port"), nil
+}
+
+// killed reports whether err tells of a process that got SIGKILL, as when memory runs out.
+func killed(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
 }
