@@ -140,6 +140,7 @@ func (c *Collector) verifyStore(ctx context.Context, caller api.Caller, request 
 		defer record()
 	} else {
 		record()
+		c.flushNotes() // so that a gap which was just found is among what is checked
 		if _, err := c.signStored(ctx); err != nil {
 			notices = append(notices, "the latest records were not checked: "+err.Error())
 		}
@@ -154,6 +155,9 @@ func (c *Collector) verifyStore(ctx context.Context, caller api.Caller, request 
 	// Through the account that auditors' queries use, since what it reads is what counts.
 	report, err := proof.Verify(ctx, conns.Reader, proof.Options{Request: request, Host: c.scope(), Writer: writer, Progress: progress})
 	if err == nil {
+		if cut && report.OK {
+			notices = append(notices, "the store lacked its latest records when this began, and the collector has sent them again")
+		}
 		report.Notices = notices
 	}
 	return report, err

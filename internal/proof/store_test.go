@@ -309,7 +309,9 @@ func TestTheCollectorSeesACutTail(t *testing.T) {
 	passes(t, "untouched", w.local(proof.Request{}))
 	w.exec("ALTER TABLE events DROP PARTITION " + w.rows("seq = 0")[0].Received.Format("200601"))
 	finds(t, "a dropped partition", w.local(proof.Request{}), proof.Missing, 0)
-	if r := w.local(proof.Request{}); !r.OK || len(r.Logs[0].Notices) != 1 {
+	var r *proof.Report
+	ct.Eventually(t, "the records to be sent again", func() bool { r = w.local(proof.Request{}); return r.OK })
+	if len(r.Notices)+len(r.Logs[0].Notices) == 0 {
 		t.Errorf("once the collector has sent it again: %+v", r)
 	}
 }
