@@ -19,8 +19,9 @@ run: install engine
 	'$(BINDIR)/tooltrail' install
 	exec '$(BINDIR)/tooltrail' serve
 
+# Tests run programs that they build themselves, which the test cache cannot see.
 test: engine
-	go test -timeout 15m ./...
+	go test -count 1 -timeout 15m ./...
 
 lint:
 	go vet -tags e2e ./...
