@@ -35,6 +35,10 @@ type Facts struct {
 	SQL           []string // text given to a database client or an MCP tool
 }
 
+// Understood reports whether all of the call that rules need was read. If not,
+// that no rule matches says nothing about it.
+func (f *Facts) Understood() bool { return f.Script == nil || !f.Script.Incomplete }
+
 // Call describes an event's call. script is its parsed command, or nil.
 func Call(e *event.Event, script *shell.Script) Facts {
 	var f Facts

@@ -33,6 +33,9 @@ const (
 	Pass = "pass"
 )
 
+// NotUnderstood is the id of the built-in rule for a call that was not wholly read.
+const NotUnderstood = "not-understood"
+
 // A Rule is read-only once loaded.
 type Rule struct {
 	ID       string
