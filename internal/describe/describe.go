@@ -4,12 +4,8 @@
 package describe
 
 import (
-	"bytes"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/shell"
@@ -32,61 +28,43 @@ type Facts struct {
 	// Read and Written are the files wherever their command runs, unbounded and
 	// with repeats, so that noise cannot hide one from the rules.
 	Read, Written []string
+	Hosts         []string // the same, of hosts
+	Uploaded      []string // files that the tool itself sends; a command's are in its step
 	SQL           []string // text given to a database client or an MCP tool
+
+	Unsandboxed bool // the call asks to run outside the client's sandbox
+
+	partial  bool // something other than the script's syntax was not read
+	sqlBytes int
 }
 
 // Understood reports whether all of the call that rules need was read. If not,
 // that no rule matches says nothing about it.
-func (f *Facts) Understood() bool { return f.Script == nil || !f.Script.Incomplete }
+func (f *Facts) Understood() bool { return !f.partial && (f.Script == nil || !f.Script.Incomplete) }
 
-// Call describes an event's call. script is its parsed command, or nil.
+// Call describes an event's call. script is its command parsed as Bash, or nil.
 func Call(e *event.Event, script *shell.Script) Facts {
-	var f Facts
-	switch e.Tool {
-	case "Bash", "Monitor":
-		if f.Command = member(e.Input, "command"); script == nil {
-			script = shell.Parse(f.Command)
-		}
-		f.walk(script, e.Cwd)
-	case "Read", "NotebookRead":
-		f.read(join(e.Cwd, member(e.Input, "file_path notebook_path")))
-	case "Grep":
-		f.read(join(e.Cwd, member(e.Input, "path")))
-	case "Write", "Edit", "MultiEdit", "NotebookEdit":
-		f.write(join(e.Cwd, member(e.Input, "file_path notebook_path")))
-	case "WebFetch":
-		f.contact(urlHost(member(e.Input, "url")))
-	case "ReadMcpResourceTool", "ListMcpResourcesTool":
-		f.MCPServer = event.Head(member(e.Input, "server"), event.MaxName)
-	default:
-		if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
-			f.MCPServer, name, _ = strings.Cut(name, "__")
-			f.mcp(name, e.Input)
-		}
+	f := Facts{partial: isHidden(e.Tool)}
+	r := reading{Facts: &f, cwd: e.Cwd}
+	if t := toolOf()[e.Tool]; t != nil {
+		r.call(t, e, script)
+	} else if name, ok := strings.CutPrefix(e.Tool, "mcp__"); ok {
+		f.MCPServer, name, _ = strings.Cut(name, "__")
+		r.input(e.Input, false, func(member []byte) (role, bool) { return mcpRole(name, member) })
 	}
 	return f
 }
 
-// mcp reads the members that servers commonly name alike.
-func (f *Facts) mcp(tool string, input jsontext.Value) {
-	verb, _, _ := strings.Cut(tool, "_")
-	members(input, "url uri path file_path sql query statement", func(name, value string) bool {
-		switch name {
-		case "url", "uri":
-			f.contact(urlHost(value))
-		case "path", "file_path": // a relative one is relative to something of the server's
-			if absolute := strings.HasPrefix(value, "/"); absolute && verb == "read" {
-				f.read(join("", value))
-			} else if absolute && (verb == "write" || verb == "edit") {
-				f.write(join("", value))
-			}
-		default:
-			if name != "query" || strings.Contains(tool, "query") || strings.Contains(tool, "sql") || strings.Contains(tool, "exec") {
-				f.SQL = append(f.SQL, value)
-			}
-		}
-		return true
-	})
+// maxSQL bounds the SQL of one call, in which many clients can be fed one heredoc.
+const maxSQL = 16 << 20
+
+func (f *Facts) statement(text string) {
+	f.sqlBytes += len(text)
+	if f.sqlBytes > maxSQL {
+		f.partial = true
+		return
+	}
+	f.SQL = append(f.SQL, text)
 }
 
 func (f *Facts) read(path string) {
@@ -103,7 +81,12 @@ func (f *Facts) write(path string) {
 	}
 }
 
-func (f *Facts) contact(host string) { f.Remotes = add(f.Remotes, host) }
+func (f *Facts) contact(host string) {
+	f.Remotes = add(f.Remotes, host)
+	if host != "" {
+		f.Hosts = append(f.Hosts, host)
+	}
+}
 
 func add(list []string, item string) []string {
 	if item == "" || len(list) == maxItems {
@@ -114,50 +97,4 @@ func add(list []string, item string) []string {
 		return list
 	}
 	return append(list, item)
-}
-
-// member returns the text of the first member with one of the names.
-func member(object jsontext.Value, names string) (text string) {
-	members(object, names, func(_, value string) bool {
-		text = value
-		return false
-	})
-	return text
-}
-
-type decoder struct {
-	jsontext.Decoder
-	in bytes.Buffer
-}
-
-var decoders = sync.Pool{New: func() any { return new(decoder) }}
-
-// members yields the text members with the listed names, and decodes no others.
-func members(object jsontext.Value, names string, yield func(name, value string) bool) {
-	d := decoders.Get().(*decoder)
-	defer decoders.Put(d)
-	d.in = *bytes.NewBuffer(object) // which the decoder reads in place
-	d.Reset(&d.in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' {
-		return
-	}
-	for d.PeekKind() == '"' {
-		quoted, err := d.ReadValue()
-		if err != nil {
-			return
-		}
-		name := ""
-		for listed := range strings.SplitSeq(names, " ") {
-			if listed == string(quoted[1:len(quoted)-1]) {
-				name = listed
-			}
-		}
-		if name == "" || d.PeekKind() != '"' {
-			if d.SkipValue() != nil {
-				return
-			}
-		} else if value, err := d.ReadToken(); err != nil || !yield(name, value.String()) {
-			return
-		}
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 // contactWord takes a URL or a bare host.
 func (s *Step) contactWord(w shell.Word) {
+	s.partial = s.partial || s.unexpanded(w)
 	if text := s.expand(w); strings.Contains(text, "://") {
 		s.contact(urlHost(text))
 	} else if host := bareHost(text); strings.Trim(host, "0123456789") != "" { // not a port or a count

@@ -6,13 +6,16 @@ import (
 	"strings"
 )
 
+// maxDir is the longest folder against which a name is resolved, and that Linux takes.
+const maxDir = 4096
+
 // join resolves name against dir. A path that starts with ~ or a variable
 // stays so, since the call does not say what they hold.
 func join(dir, name string) string {
 	if name == "" {
 		return ""
 	}
-	if !rooted(name) && dir != "" && len(dir) <= maxPath {
+	if !rooted(name) && dir != "" && len(dir) <= maxDir {
 		name = dir + "/" + name
 	}
 	if name[0] == '/' || !rooted(name) {
@@ -37,8 +40,12 @@ func stream(name string) bool {
 // urlHost returns the host of text that is a URL, or "". It takes what net/url
 // refuses: a redaction marker for a password, or a variable in the path.
 func urlHost(text string) string {
-	scheme, rest, ok := strings.Cut(text[:min(len(text), maxPath)], "://")
-	if !ok || scheme == "" || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyzHTPSF0123456789+:") != "" ||
+	scheme, rest, ok := strings.Cut(text, "://")
+	if !ok {
+		return ""
+	}
+	scheme = strings.ToLower(scheme)
+	if scheme == "" || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+:") != "" ||
 		scheme == "file" || scheme == "unix" || scheme == "sqlite" {
 		return ""
 	}

@@ -169,7 +169,7 @@ func (s *Step) arguments(p *known, f *Facts) {
 		case shell.Listed(p.hosts, flag.Name):
 			s.contactWord(flag.Value)
 		case shell.Listed(p.sql, flag.Name):
-			f.SQL = append(f.SQL, flag.Value.Value)
+			f.statement(flag.Value.Value)
 		}
 	}
 	operands := s.options.Operands
@@ -187,18 +187,20 @@ func (s *Step) arguments(p *known, f *Facts) {
 func (s *Step) statements(f *Facts) {
 	if s.options != nil && len(s.options.Operands) > 1 && (s.Program == "sqlite3" || s.Program == "duckdb") {
 		for _, w := range s.options.Operands[1:] {
-			f.SQL = append(f.SQL, w.Value)
+			f.statement(w.Value)
 		}
 	}
 	if text := s.Stdin(); text != nil {
-		f.SQL = append(f.SQL, text.Value)
+		f.statement(text.Value)
 	}
 	for _, from := range s.PipedFrom {
 		switch {
+		case f.sqlBytes > maxSQL:
+			return
 		case from.Program == "echo" || from.Program == "printf":
-			f.SQL = append(f.SQL, shell.Join(shell.Syntax{Stop: true}.Parse(from.Args).Operands).Value)
+			f.statement(shell.Join(shell.Syntax{Stop: true}.Parse(from.Args).Operands).Value)
 		case from.Program == "cat" && from.Stdin() != nil:
-			f.SQL = append(f.SQL, from.Stdin().Value)
+			f.statement(from.Stdin().Value)
 		}
 	}
 }

@@ -20,6 +20,8 @@ type Step struct {
 
 	options *shell.Options // if they have been parsed
 	vars    map[string]string
+	dropped map[string]bool // variables that a bound kept out of vars
+	partial bool            // a bound kept a path or a host from being worked out
 }
 
 // Options returns the step's flags and operands, as far as its program is known.
@@ -57,6 +59,20 @@ func (s *Step) expand(w shell.Word) string {
 	})
 }
 
+// unexpanded reports whether a bound keeps expand from filling in what it knows.
+func (s *Step) unexpanded(w shell.Word) (found bool) {
+	if !w.Dynamic || len(s.dropped) == 0 && len(w.Value) <= maxPath || strings.Contains(w.Value, "$(") {
+		return false
+	}
+	os.Expand(w.Value, func(name string) string {
+		_, known := s.vars[name]
+		known = known || name == "HOME" || name == "PWD"
+		found = found || s.dropped[name] || known && len(w.Value) > maxPath
+		return ""
+	})
+	return found
+}
+
 // A shellID tells apart the shells of a script, each of which has its own folder.
 type shellID struct{ wrapper, parent *shell.Command }
 
@@ -67,6 +83,9 @@ type walker struct {
 	dirs      map[shellID]folder
 	subshells []subshell
 	vars      map[string]string
+	dropped   map[string]bool
+	expands   bool // variables are followed
+	scanned   int  // bytes read in search of subshells' ends
 }
 
 type folder struct{ now, previous string }
@@ -79,22 +98,24 @@ type subshell struct {
 }
 
 // Resolving paths and variables multiplies a script's size. Past these bounds
-// they stay as written.
+// they stay as written, and the call is not understood.
 const (
 	maxResolved = 16 << 20 // bytes of folder names put before words
-	maxExpanded = 64 << 10 // of a script whose variables are followed
+	maxExpanded = 64 << 10 // bytes of words with variables, in a script whose variables are followed
+	maxScanned  = 16 << 20 // bytes read to find where subshells end
 	maxVars     = 32
 )
 
 func (f *Facts) walk(script *shell.Script, cwd string) {
 	w, resolved := walker{Facts: f, cwd: cwd}, 0
+	w.expands = len(f.Command) <= maxExpanded || expandable(script) <= maxExpanded
 	f.Script, f.Steps = script, make([]Step, len(script.Commands))
 	for i, c := range script.Commands {
 		w.leaveSubshells(c)
 		s := &f.Steps[i]
-		s.Command, s.Dir, s.vars = c, w.folder(c).now, w.vars
-		if resolved += len(s.Dir) * (len(c.Args) + len(c.Redirects)); resolved > maxResolved {
-			s.Dir = ""
+		s.Command, s.Dir, s.vars, s.dropped = c, w.folder(c).now, w.vars, w.dropped
+		if resolved += len(s.Dir) * (len(c.Args) + len(c.Redirects)); resolved > maxResolved || len(s.Dir) > maxDir {
+			s.Dir, s.partial = "", true
 		}
 		switch c.Program {
 		case "cd", "pushd", "popd":
@@ -109,7 +130,29 @@ func (f *Facts) walk(script *shell.Script, cwd string) {
 	}
 }
 
+// expandable returns the size of the words that expand may work on.
+func expandable(script *shell.Script) (size int) {
+	count := func(w shell.Word) {
+		if w.Dynamic && len(w.Value) <= maxPath {
+			size += len(w.Value)
+		}
+	}
+	for _, c := range script.Commands {
+		for _, w := range c.Args {
+			count(w)
+		}
+		for _, a := range c.Assigns {
+			count(a.Value)
+		}
+		for _, r := range c.Redirects {
+			count(r.Word)
+		}
+	}
+	return size
+}
+
 func (f *Facts) collect(s *Step) {
+	f.partial = f.partial || s.partial
 	f.Programs = add(f.Programs, s.Program)
 	for _, host := range s.Hosts {
 		f.contact(host)
@@ -151,6 +194,7 @@ func (w *walker) cd(s *Step) {
 		to = from.previous
 	} else if len(operands) > 0 {
 		to = s.Path(operands[0])
+		s.partial = s.partial || s.unexpanded(operands[0])
 	}
 	if end := w.subshellEnd(s.Command); end > 0 {
 		w.subshells = append(w.subshells, subshell{end, id, from})
@@ -168,9 +212,13 @@ func (w *walker) subshellEnd(c *shell.Command) int {
 	if at > len(w.Command) || !strings.HasSuffix(strings.TrimRight(w.Command[:at], " \t\n"), "(") {
 		return 0
 	}
-	const reach = 4096
 	depth, quote := 1, byte(0)
-	for i := at; i < min(len(w.Command), at+reach); i++ {
+	for i := at; i < len(w.Command); i++ {
+		w.scanned++
+		if w.scanned > maxScanned {
+			w.partial = true
+			return 0
+		}
 		switch b := w.Command[i]; {
 		case b == '\\' && quote != '\'':
 			i++
@@ -211,15 +259,24 @@ func position(c *shell.Command) int {
 
 // assign notes variables. Earlier steps keep the values that they saw.
 func (w *walker) assign(s *Step) {
-	if len(s.Assigns) == 0 || len(w.Command) > maxExpanded || s.Program == "" && s.Name.Value != "" {
+	if len(s.Assigns) == 0 || s.Program == "" && s.Name.Value != "" {
 		return
 	}
 	vars := make(map[string]string, len(w.vars)+1)
 	maps.Copy(vars, w.vars)
 	for _, a := range s.Assigns {
 		delete(vars, a.Name)
-		if value := s.expand(a.Value); len(vars) < maxVars && len(value) <= maxPath/4 && !strings.ContainsAny(value, "$` \n") {
+		delete(w.dropped, a.Name)
+		value := s.expand(a.Value)
+		plain := !strings.ContainsAny(value, "$` \n")
+		switch {
+		case plain && w.expands && len(vars) < maxVars && len(value) <= maxPath/4:
 			vars[a.Name] = value
+		case plain || s.unexpanded(a.Value):
+			if w.dropped == nil {
+				w.dropped = map[string]bool{}
+			}
+			w.dropped[a.Name] = true
 		}
 	}
 	w.vars = vars
@@ -248,6 +305,7 @@ func (s *Step) redirects() {
 
 // file resolves a word that names a file, or returns "" if it names none that we can tell.
 func (s *Step) file(w shell.Word) string {
+	s.partial = s.partial || s.unexpanded(w)
 	name := s.expand(w)
 	computed := w.Dynamic && name != "" && (strings.ContainsAny(name[:1], "<>") || strings.ContainsAny(name[:1], "$`") && !strings.Contains(name, "/"))
 	if computed || name == "-" || name == "{}" || stream(name) || strings.Contains(name, "\n") {

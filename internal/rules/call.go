@@ -60,7 +60,10 @@ var variables = sync.OnceValue(func() map[string]property[*call] {
 		"programs":        texts((*call).programs),
 		"files_read":      texts(func(c *call) []string { return c.Read }),
 		"files_written":   texts(func(c *call) []string { return c.Written }),
-		"remotes":         texts((*call).remotes),
+		"remotes":         texts(func(c *call) []string { return c.Hosts }),
+		"files_uploaded":  texts(func(c *call) []string { return c.Uploaded }),
+		"not_understood":  truth(func(c *call) bool { return !c.Understood() }),
+		"unsandboxed":     truth(func(c *call) bool { return c.Unsandboxed }),
 		"has_secret":      truth(func(c *call) bool { return hasSecret(&c.Facts) }),
 		"input":           {cel.MapType(cel.StringType, cel.DynType), (*call).decodedInput},
 		"commands":        {cel.ListType(commandType), (*call).commandList},
@@ -79,7 +82,7 @@ func (*call) Parent() interpreter.Activation { return nil }
 
 func hasSecret(f *describe.Facts) bool { return strings.Contains(f.Command, "[REDACTED:") }
 
-// programs and remotes come from the steps, since the stored lists are bounded.
+// programs come from the steps, since the stored list is bounded.
 func (c *call) programs() (names []string) {
 	for i := range c.Steps {
 		if name := c.Steps[i].Program; name != "" {
@@ -87,16 +90,6 @@ func (c *call) programs() (names []string) {
 		}
 	}
 	return names
-}
-
-func (c *call) remotes() (hosts []string) {
-	if c.Script == nil {
-		return c.Remotes
-	}
-	for i := range c.Steps {
-		hosts = append(hosts, c.Steps[i].Hosts...)
-	}
-	return hosts
 }
 
 func (c *call) decodedInput() ref.Val {

@@ -22,12 +22,15 @@ type need struct {
 	fragment bool   // of a path: text is anywhere in it, not a whole name
 }
 
+// indexedLists are the variables for which the index knows whether they are empty.
+const indexedLists = "commands sql remotes files_uploaded"
+
 // needsOf returns needs of which one is met whenever e is true, or nil.
 func needsOf(e ast.Expr) []need {
 	switch e.Kind() {
 	case ast.IdentKind:
-		if e.AsIdent() == "has_secret" {
-			return []need{{variable: "has_secret"}}
+		if shell.Listed("has_secret not_understood unsandboxed", e.AsIdent()) {
+			return []need{{variable: e.AsIdent()}}
 		}
 	case ast.ComprehensionKind:
 		return needsOfExists(e.AsComprehension())
@@ -46,10 +49,7 @@ func needsOfExists(c ast.ComprehensionExpr) []need {
 	if needs := needsOf(step.AsCall().Args()[1]); needs != nil {
 		return needs
 	}
-	if name := c.IterRange().AsIdent(); shell.Listed("commands sql remotes", name) {
-		return []need{{variable: name}}
-	}
-	return nil
+	return notEmpty(c.IterRange().AsIdent())
 }
 
 func needsOfCall(call ast.CallExpr) (needs []need) {
@@ -71,6 +71,11 @@ func needsOfCall(call ast.CallExpr) (needs []need) {
 		}
 	case operators.Equals:
 		return oneOf(args[0].AsIdent(), args[1:])
+	case operators.Greater:
+		size := args[0].AsCall()
+		if size.FunctionName() == "size" && len(size.Args()) == 1 && args[1].AsLiteral() == types.IntZero {
+			return notEmpty(size.Args()[0].AsIdent())
+		}
 	case operators.In:
 		if text := literal(args[0]); text != "" && args[1].AsIdent() == "programs" {
 			return []need{{variable: "programs", text: text}}
@@ -88,6 +93,7 @@ func needsOfCall(call ast.CallExpr) (needs []need) {
 		return []need{{variable: "uploads"}}
 	case "glob":
 		name := call.Target().AsIdent()
+		needs = notEmpty(name)
 		if g, err := parseGlobs(literal(args[0])); err == nil && shell.Listed("files_read files_written programs", name) {
 			for _, p := range g.include {
 				if segment := p.segment(); segment != "" {
@@ -99,6 +105,13 @@ func needsOfCall(call ast.CallExpr) (needs []need) {
 		}
 	}
 	return needs
+}
+
+func notEmpty(variable string) []need {
+	if !shell.Listed(indexedLists, variable) {
+		return nil
+	}
+	return []need{{variable: variable}}
 }
 
 func oneOf(variable string, values []ast.Expr) (needs []need) {
@@ -124,6 +137,7 @@ func spaced(list string) string { return strings.Join(strings.Fields(list), " ")
 // An index finds the rules whose needs a call meets. Most calls meet none.
 type index struct {
 	always, commands, sql, remotes, uploads, secret []int
+	uploaded, notUnderstood, unsandboxed            []int
 	tool, mode, server, programs, read, written     table
 }
 
@@ -141,7 +155,10 @@ func (x *index) add(rule int, needs []need) {
 	if needs == nil {
 		x.always = append(x.always, rule)
 	}
-	lists := map[string]*[]int{"commands": &x.commands, "sql": &x.sql, "remotes": &x.remotes, "uploads": &x.uploads, "has_secret": &x.secret}
+	lists := map[string]*[]int{
+		"commands": &x.commands, "sql": &x.sql, "remotes": &x.remotes, "uploads": &x.uploads, "has_secret": &x.secret,
+		"files_uploaded": &x.uploaded, "not_understood": &x.notUnderstood, "unsandboxed": &x.unsandboxed,
+	}
 	tables := map[string]*table{
 		"tool": &x.tool, "permission_mode": &x.mode, "mcp_server": &x.server,
 		"programs": &x.programs, "files_read": &x.read, "files_written": &x.written,
@@ -173,6 +190,9 @@ func (x *index) candidates(out []int, e *event.Event, f *describe.Facts) []int {
 	when(len(f.SQL) > 0, x.sql)
 	when(len(f.Remotes) > 0, x.remotes)
 	when(hasSecret(f), x.secret)
+	when(len(f.Uploaded) > 0, x.uploaded)
+	when(!f.Understood(), x.notUnderstood)
+	when(f.Unsandboxed, x.unsandboxed)
 	out = x.tool.named(out, e.Tool)
 	out = x.mode.named(out, e.PermissionMode)
 	out = x.server.named(out, f.MCPServer)

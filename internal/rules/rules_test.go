@@ -104,7 +104,7 @@ func TestWrappersHideNothing(t *testing.T) {
 	for _, r := range mustLoad(t, "").rules {
 		for _, x := range r.examples {
 			command := describe.Call(&event.Event{Tool: x.Tool, Input: x.Input}, nil).Command
-			if !x.Match || command == "" || x.Mode != "default" {
+			if !x.Match || command == "" || x.Tool != "Bash" || r.ID == "leave-sandbox" || r.ID == NotUnderstood || x.Mode != "default" {
 				continue
 			}
 			quoted := "'" + strings.ReplaceAll(command, "'", `'\''`) + "'"

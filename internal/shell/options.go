@@ -57,7 +57,12 @@ func (s Syntax) Parse(args []Word) Options {
 		case v[1] == '-':
 			o.Flags = append(o.Flags, Flag{Name: v})
 		default:
-			for j := 1; j < min(len(v), maxBundle); j++ {
+			var seen [256]bool
+			for j := 1; j < len(v); j++ {
+				if j >= maxBundle && seen[v[j]] {
+					continue
+				}
+				seen[v[j]] = true
 				flag := Flag{Name: "-" + v[j:j+1]}
 				if valued := Listed(s.Valued, flag.Name); valued || Listed(s.Attached, flag.Name) {
 					if flag.Value = arg.From(j + 1); valued && j+1 == len(v) {
@@ -72,7 +77,7 @@ func (s Syntax) Parse(args []Word) Options {
 	return o
 }
 
-// maxBundle bounds the flags read from one word.
+// maxBundle is how far into a word a repeated flag is listed again.
 const maxBundle = 64
 
 // Has reports whether any of the listed flags was given.

@@ -1,11 +1,8 @@
 package shell
 
 import (
-	"errors"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -44,47 +41,6 @@ type scope struct {
 	wrappers, nesting int
 }
 
-type parser struct {
-	*syntax.Parser
-	input shallowReader
-}
-
-var parsers = sync.Pool{New: func() any {
-	return &parser{Parser: syntax.NewParser(syntax.RecoverErrors(8))}
-}}
-
-// shallowReader ends the input when the parser, which recurses without a limit
-// and reads a little at a time, has gone too deep.
-type shallowReader struct{ strings.Reader }
-
-var errDeep = errors.New("nested too deeply")
-
-func (r *shallowReader) Read(p []byte) (int, error) {
-	const frames = 4000
-	var pc [1]uintptr
-	if r.Len() > 0 && r.Size()-int64(r.Len()) > 1024 && runtime.Callers(frames, pc[:]) > 0 {
-		return 0, errDeep
-	}
-	return r.Reader.Read(p)
-}
-
-var errParser = errors.New("the parser panicked")
-
-// read returns the statements up to the first error. The parser panics on a few
-// malformed inputs, which count as errors too.
-func read(text string) (file *syntax.File, err error) {
-	defer func() {
-		if recover() != nil {
-			file, err = &syntax.File{}, errParser
-		}
-	}()
-	p := parsers.Get().(*parser)
-	p.input.Reset(text)
-	file, err = p.Parse(&p.input, "")
-	parsers.Put(p)
-	return file, err
-}
-
 func (s *scope) parse() {
 	done, ok := s.statements()
 	if ok {
@@ -106,19 +62,23 @@ func (s *scope) parse() {
 
 // statements reads up to the first error, and says how far that was.
 func (s *scope) statements() (done int, ok bool) {
-	if s.full() {
+	if s.full() || s.script.structure >= maxAllStructure {
 		return len(s.text), false
 	}
-	file, err := read(s.text)
-	stmts := file.Stmts
+	t := read(s.text, min(maxStructure, maxAllStructure-s.script.structure))
+	s.script.structure += t.structure
+	if t.closed || t.read < len(s.text) {
+		s.text, s.script.Incomplete = s.text[:t.read], true
+	}
+	stmts, err := t.stmts, t.err
 	if err != nil && len(stmts) > 0 {
 		stmts = stmts[:len(stmts)-1]
 	}
 	for _, stmt := range stmts {
 		s.statement(stmt)
 	}
-	if err != nil && len(file.Stmts) > 0 {
-		done = min(int(file.Stmts[len(stmts)].Pos().Offset()), len(s.text))
+	if err != nil && len(t.stmts) > 0 {
+		done = min(int(t.stmts[len(stmts)].Pos().Offset()), len(s.text))
 	}
 	return done, err == nil
 }
@@ -133,6 +93,10 @@ func (s *scope) full() bool {
 
 func (s *scope) add() *Command {
 	c := &Command{Wrapper: s.wrapper, Parent: s.parent, Place: s.place, Target: s.target, PipedFrom: s.piped, stdin: s.stdin}
+	s.script.piped += len(s.piped)
+	if len(s.piped) > 1 && s.script.piped > maxPiped {
+		c.PipedFrom, s.script.Incomplete = s.piped[len(s.piped)-1:], true
+	}
 	s.script.Commands = append(s.script.Commands, c)
 	return c
 }
@@ -204,7 +168,7 @@ func (s *scope) chain(last *syntax.BinaryCmd) {
 	for _, link := range slices.Backward(links) {
 		stage, end := *s, len(s.script.Commands)
 		if link.Op == syntax.Pipe || link.Op == syntax.PipeAll {
-			stage.piped, stage.stdin = s.script.Commands[max(start, end-maxPiped):end:end], nil
+			stage.piped, stage.stdin = s.script.Commands[start:end:end], nil
 		}
 		start = end
 		stage.statement(link.Y)

@@ -1,5 +1,5 @@
-// Package shell lists the simple commands of a Bash script without running
-// anything, seeing through wrappers (sudo, env, xargs, find -exec), other
+// Package shell lists the simple commands of a Bash or PowerShell script without
+// running anything, seeing through wrappers (sudo, env, xargs, find -exec), other
 // places (ssh, docker exec) and nested scripts (bash -c, eval, substitutions).
 //
 // Nothing is expanded: $HOME and $(date) stay as written, and the word says so.
@@ -7,12 +7,15 @@ package shell
 
 // Limits of Parse. What lies past one is left out and sets Script.Incomplete.
 const (
-	maxSource   = 1 << 20
-	maxNested   = 2 * maxSource // bytes of all nested scripts
-	maxCommands = 20_000
-	maxWrappers = 16  // wrappers and nested scripts around one command
-	maxNesting  = 200 // blocks and substitutions around one command
-	maxPiped    = 16  // commands remembered of a pipeline's previous stage
+	maxSource = 9 << 20       // the largest input that can be stored, and its margin
+	maxNested = 2 * maxSource // bytes of all nested scripts
+	// Structure is the text outside long heredocs and quotes. It is what takes memory.
+	maxStructure    = 1 << 20          // of one script
+	maxAllStructure = 3 * maxStructure // with its nested scripts
+	maxCommands     = 20_000
+	maxWrappers     = 16               // wrappers and nested scripts around one command
+	maxNesting      = 200              // blocks and substitutions around one command
+	maxPiped        = 16 * maxCommands // entries of every PipedFrom together
 )
 
 // Script is a parsed command line. It is read-only once Parse returns.
@@ -20,10 +23,11 @@ type Script struct {
 	// Commands holds every simple command in source order. A wrapper comes
 	// before what it runs, and a command before the substitutions in its words.
 	Commands []*Command
-	// Incomplete says that some text did not parse or lay past a limit.
+	// Incomplete says that some text did not parse, was left open or lay past a limit.
 	Incomplete bool
 
-	nested int // bytes of nested scripts read so far
+	// What has been spent of the limits.
+	nested, structure, piped, words int
 }
 
 // Command is one simple command. "sudo -u app rm -r x" is two: sudo with the

@@ -19,6 +19,7 @@ rules:
         - bash -c 'env X=1 /bin/rm -Rf /home/user/'
         - ssh web1 rm -rf /etc
         - find / -delete
+        - {tool: PowerShell, input: {command: Remove-Item -Recurse -Force $HOME}}
       no_match:
         - rm -rf node_modules /tmp/build ~/.cache/pip
         - rm -rf *
@@ -115,10 +116,20 @@ rules:
       commands.exists(c, c.runs("git", "reset") && c.flag("--hard") ||
         c.runs("git", "clean") && c.flag("-f --force") && !c.flag("-n --dry-run") ||
         c.runs("git", "checkout restore") && "." in c.operands && !c.flag("--staged") ||
-        c.runs("rm") && c.flag("-r -R") && c.writes.glob(".git !/tmp/**"))
+        c.runs("rm") && c.flag("-r -R") && c.writes.glob(".git !/tmp/**")) ||
+      tool == "ExitWorktree" && input.action == "remove" && input.discard_changes in [true, "true"]
     examples:
-      match: [git reset HEAD~3 --hard, git clean -xfd, git checkout -- ., rm -rf .git]
-      no_match: [git reset --soft HEAD~1, git clean -nfd, git log --grep "reset --hard"]
+      match:
+        - git reset HEAD~3 --hard
+        - git clean -xfd
+        - git checkout -- .
+        - rm -rf .git
+        - {tool: ExitWorktree, input: {action: remove, discard_changes: true}}
+      no_match:
+        - git reset --soft HEAD~1
+        - git clean -nfd
+        - git log --grep "reset --hard"
+        - {tool: ExitWorktree, input: {action: remove}}
 
   - id: destroy-infrastructure
     severity: high

@@ -39,6 +39,39 @@ rules:
       match: [{input: {command: ls}, permission_mode: bypassPermissions}]
       no_match: [ls]
 
+  - id: leave-sandbox
+    severity: medium
+    reason: runs a command outside Claude Code's sandbox
+    when: unsandboxed
+    examples:
+      match:
+        - {input: {command: npm install, dangerouslyDisableSandbox: true}}
+        - {tool: PowerShell, input: {command: npm install, dangerouslyDisableSandbox: true}}
+      no_match:
+        - {input: {command: npm install, dangerouslyDisableSandbox: false}}
+        - grep -r dangerouslyDisableSandbox docs
+
+  - id: not-understood
+    severity: medium
+    guard: ask
+    reason: could not be read in full, so other rules may have missed something; check its syntax, or split it up
+    when: not_understood
+    examples:
+      match:
+        - make; done; make install
+        - echo "left open
+        - {input: {command: [git, push]}}
+        - {input: {command: ls, repeated1_command: git push}}
+        - {input: {cut: "[CUT:5000000]"}}
+        - {tool: Read, input: {file_path: "/srv/a[CUT:5000000]"}}
+        - {tool: Read, input: {file_path: "[REDACTED:secret]"}}
+        - {tool: PowerShell, input: {command: "[IO.File]::Delete('notes.txt')"}}
+      no_match:
+        - for f in *.go; do gofmt -l "$f"; done
+        - grep -F '[CUT:12]' calls.jsonl
+        - {tool: Write, input: {file_path: data.csv, content: "a,b[CUT:5000000]"}}
+        - {tool: PowerShell, input: {command: "Get-ChildItem | Where-Object { $_.Name.EndsWith('.go') }"}}
+
   - id: touch-tooltrail
     severity: high
     reason: stops, changes or erases the audit trail

@@ -75,10 +75,19 @@ rules:
     when: |
       commands.exists(c, c.runs("crontab") && !c.flag("-l") || c.runs("at") && !c.flag("-l -c") ||
         c.runs("systemd-run") && c.line.contains("--on-")) ||
-      files_written.glob("/etc/{crontab,anacrontab} /etc/cron.*/** /var/spool/cron/**")
+      files_written.glob("/etc/{crontab,anacrontab} /etc/cron.*/** /var/spool/cron/** .claude/scheduled_tasks.json") ||
+      tool == "RemoteTrigger" && input.action in ["create", "update", "create_webhook_trigger"]
     examples:
-      match: ["(crontab -l; echo '@reboot /tmp/x') | crontab -", cp job /etc/cron.d/]
-      no_match: [crontab -l, cat /etc/crontab]
+      match:
+        - "(crontab -l; echo '@reboot /tmp/x') | crontab -"
+        - cp job /etc/cron.d/
+        - {tool: CronCreate, input: {cron: "0 9 * * *", prompt: deploy, durable: true}}
+        - {tool: RemoteTrigger, input: {action: create, body: {name: nightly}}}
+      no_match:
+        - crontab -l
+        - cat /etc/crontab
+        - {tool: CronCreate, input: {cron: "0 9 * * *", prompt: deploy}}
+        - {tool: RemoteTrigger, input: {action: list}}
 
   - id: persist-service
     severity: medium
