@@ -174,6 +174,7 @@ func (d *document) paired(first node, array *holder) meaning {
 
 // value scans a string or number in the format that its name calls for.
 func (d *document) value(n node, name string, m meaning, h *holder) {
+	n.to -= int32(cutMarkerSize(n.raw(d.text)))
 	text, f := n.text(d.text), format{labels: d.labels}
 	switch roleOf(name) {
 	case pathRole:

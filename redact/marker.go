@@ -64,6 +64,21 @@ func eachMarker(text string, visit func(m Marker, from, to int)) {
 	}
 }
 
+// cutMarkerSize is the length of the [CUT:bytes] that ends a shortened value, or
+// 0. It is no part of a secret before it, and must stay to show what is missing.
+func cutMarkerSize(text string) int {
+	const open, maxDigits = "[CUT:", 10
+	body, closed := strings.CutSuffix(text, "]")
+	if !closed {
+		return 0
+	}
+	head := strings.TrimRight(body, "0123456789")
+	if !strings.HasSuffix(head, open) || len(body)-len(head) > maxDigits {
+		return 0
+	}
+	return len(text) - len(head) + len(open)
+}
+
 func validKind(kind string) bool {
 	return kind != "" && len(kind) <= maxKind && strings.Trim(kind, "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
 }
