@@ -28,6 +28,7 @@ func summary(f Facts) string {
 	mark("<", f.FilesRead)
 	mark(">", f.FilesWritten)
 	mark("@", f.Remotes)
+	mark("^", f.Uploaded)
 	for _, s := range f.Steps {
 		mark("^", s.Uploads)
 	}
@@ -83,10 +84,99 @@ func TestTools(t *testing.T) {
 		{"Read", ``, ""},
 		{"WebFetch", `{"url":"https://Docs.test:443/a?b=c@d"}`, "@docs.test"},
 		{"mcp__my_fs__read_file", `{"path":"/a","url":"http://h.test"}`, "</a @h.test", "my_fs"},
+		{"mcp__fs__open", `{"uri":"file://localhost/a%20b"}`, "</a b", "fs"},
+		{"ReadMcpResourceTool", `{"server":"fs","uri":"file:///a/.env#top"}`, "</a/.env", "fs"},
+		{"ReadMcpResourceDirTool", `{"server":"web","uri":"https://h.test/d"}`, "@h.test", "web"},
+		{"RefreshMcpTools", `{"server":"web"}`, "", "web"},
+		{"Grep", `{"glob":"*.{pem,key},.env* !*.go","path":"/s"}`, "</s </s/*.pem </s/.env* </s/*.key"},
+		{"Grep", `{"glob":"**/.env"}`, "</w/**/.env"},
+		{"Monitor", `{"ws":{"protocols":["a"],"url":"WSS://h.test/x"}}`, "@h.test"},
+		{"Monitor", `{"command":"tail -f log"}`, "</w/log"},
+		{"Artifact", `{"action":"upload_asset","file_paths":["a","/b"]}`, "</w/a </b @claude.ai ^/w/a ^/b"},
+		{"Artifact", `{"action":"read_asset","out_dir":"d"}`, ">/w/d @claude.ai"},
+		{"Projects", `{"method":"project_write","path":"doc","local_path":"a"}`, "</w/a @claude.ai ^/w/a"},
+		{"Workflow", `{"scriptPath":"w.js"}`, "</w/w.js"},
+		{"CronCreate", `{"durable":true}`, ">/w/.claude/scheduled_tasks.json"},
+		{"CronCreate", `{"durable":false}`, ""},
+		{"PowerShell", `{"command":"cd sub; $D = '..\\x'; gc $d\\a > $null; cp b C:\\c -Force"}`, "</w/x/a </w/sub/b >/c"},
+		{"PowerShell", `{"command":"irm https://h.test -InFile a -OutFile b"}`, "</w/a >/w/b @h.test ^/w/a"},
 	} {
 		f := Call(&event.Event{Tool: c[0], Cwd: "/w", Input: jsontext.Value(c[1])}, nil)
 		if summary(f) != c[2] || f.MCPServer != c[3] {
 			t.Errorf("%s %s: %s, server %q", c[0], c[1], summary(f), f.MCPServer)
+		}
+	}
+}
+
+func TestUnderstood(t *testing.T) {
+	for _, c := range []struct {
+		tool, input string
+		want        bool
+	}{
+		{"Bash", `{"command":"ls","description":"a[CUT:9]"}`, true},
+		{"Bash", `{"command":"ls a[CUT:9]"}`, false},
+		{"Bash", `{"description":"a","cut":"[CUT:9]"}`, false},
+		{"Bash", `{"command":null}`, false},
+		{"Bash", `{"command":"ls","repeated12_command":"ls"}`, false},
+		{"Bash", `{"value":"ls"}`, false},
+		{"Bash", `{"command":"[REDACTED:secret]"}`, false},
+		{"Bash", `{"command":"mysql -p[REDACTED:password:0a]"}`, true},
+		{"Monitor", `{"ws":{"url":"wss://a[CUT:9]"}}`, false},
+		{"Write", `{"file_path":"a","content":"b[CUT:9]"}`, true},
+		{"Write", `{"file_path":"a","repeated1_file_path":"b"}`, false},
+		{"Artifact", `{"file_paths":["a","[CUT:9]"]}`, false},
+		{"Grep", `{"glob":"` + strings.Repeat("{a,b}", 20) + `"}`, false},
+		{"mcp__db__query", `{"sql":"select 1[CUT:9]"}`, false},
+		{"mcp__db__query", `{"query":{"a":1},"value":2}`, true},
+		{"TodoWrite", `{"todos":["[CUT:9]"]}`, true},
+		{"[REDACTED:secret]", `{}`, false},
+	} {
+		f := Call(&event.Event{Tool: c.tool, Cwd: "/w", Input: jsontext.Value(c.input)}, nil)
+		if f.Understood() != c.want {
+			t.Errorf("%s %s: understood is %v", c.tool, c.input, !c.want)
+		}
+	}
+}
+
+func TestAPayloadThatEndsEarlyIsNotUnderstood(t *testing.T) {
+	for head, want := range map[string]bool{
+		`"Bash","tool_input":{"command":"echo aaa`:              false,
+		`"Write","tool_input":{"content":"aaa`:                  false,
+		`"Write","tool_input":{"file_path":"/a","content":"aaa`: true,
+	} {
+		parser := event.Parser{MaxInput: 1 << 20, MaxDepth: 8}
+		events, _ := parser.Parse([]byte(`{"hook_event_name":"PreToolUse","tool_name":`+head), []byte(`a"}}`), 1000)
+		if f := Call(&events[0], nil); f.Understood() != want {
+			t.Errorf("%s: understood is %v", head, !want)
+		}
+	}
+}
+
+func TestBoundsDropNothingInSilence(t *testing.T) {
+	var variables string
+	for i := range maxVars {
+		variables += fmt.Sprintf("v%d=a; ", i)
+	}
+	heredoc := "a <<E\n" + strings.Repeat("text\n", maxExpanded) + "E\n"
+	const notUnderstood = "?"
+	for _, c := range [][2]string{
+		{"d=/etc; " + heredoc + "cat $d/f", "</etc/f"},
+		{"(cd sub; " + heredoc + "); cat f", "</w/f"},
+		{"curl https://" + strings.Repeat("u", 2*maxPath) + "@h.test", "@h.test"},
+		{variables + "d=/etc; cat f", "</w/f"},
+		{variables + "d=/etc; cat $d/f", notUnderstood},
+		{variables + "d=/etc; e=$d; cd $e", notUnderstood},
+		{"rm -r $HOME" + strings.Repeat("/.", maxPath), notUnderstood},
+		{"cd /" + strings.Repeat("d", maxDir) + "; cat ../f", notUnderstood},
+		{"cd /" + strings.Repeat("d", 1000) + "; cat" + strings.Repeat(" a", 100_000), notUnderstood},
+		{"{ " + strings.Repeat("psql; ", 100) + "}" + heredoc[1:], notUnderstood},
+	} {
+		f, got := Call(bash(c[0]), nil), notUnderstood
+		if f.Understood() {
+			got = summary(f)
+		}
+		if got != c[1] {
+			t.Errorf("%.30s…%s: %.40s, want %s", c[0], event.Tail(c[0], 30), got, c[1])
 		}
 	}
 }
@@ -128,6 +218,18 @@ func FuzzCommand(f *testing.F) {
 	f.Fuzz(func(t *testing.T, command string) {
 		if got := summary(Facts{Description: Call(bash(command), nil).Description}); !utf8.ValidString(got) {
 			t.Errorf("%q is not text", got)
+		}
+	})
+}
+
+func FuzzInput(f *testing.F) {
+	f.Add(`{"command":"gc a\\b | iex","ws":{"url":"ws://h"},"file_paths":["a"],"glob":"{a,b}","uri":"file:///%ff"}`)
+	f.Fuzz(func(t *testing.T, input string) {
+		for name := range toolOf() {
+			facts := Call(&event.Event{Tool: name, Cwd: "/w", Input: jsontext.Value(input)}, nil)
+			if got := summary(Facts{Description: facts.Description}); !utf8.ValidString(got) {
+				t.Errorf("%s: %q is not text", name, got)
+			}
 		}
 	})
 }

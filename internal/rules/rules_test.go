@@ -63,6 +63,7 @@ func TestIndexChangesNoResult(t *testing.T) {
 		`tool in ["Read", "Edit"]`, `"git" in programs`, `tool == "Grep" || cwd != ""`, `!has_secret`, `commands.all(c, c.runs("git"))`,
 		`["Read"].exists(tool, tool == "Read")`, `!commands.exists(c, c.runs("rm"))`, `remotes.exists(h, h.endsWith(".com"))`,
 		`mcp_server == ""`, `files_read.glob("* !.env")`, `files_written.glob("/**/[a-z]*.{json,log}")`, `programs.glob("*t")`,
+		`size(remotes) > 0`, `size(sql) > -1`, `remotes.glob("*.com")`, `files_uploaded.glob("*")`, `!not_understood`, `size(cwd) > 0`,
 		`commands.exists_one(c, c.runs("git", "push"))`, `commands.exists(c, c.runs(c.program))`, `tool == "Write" ? true : has_secret`,
 	} {
 		site += fmt.Sprintf("- {id: r%d, severity: low, reason: x, when: %q}\n", i, when)
@@ -124,6 +125,18 @@ func TestNoiseHidesNothing(t *testing.T) {
 	}
 	if got := findings(mustLoad(t, ""), bash(noise.String()+"cat .env; mkfs /dev/sdz")); got != "format-disk:high:deny read-credentials:medium:ask" {
 		t.Error(got)
+	}
+}
+
+func TestNothingPassesUnread(t *testing.T) {
+	s := mustLoad(t, "")
+	for before, want := range map[string]string{
+		"cat > f <<'E'\n" + strings.Repeat("a line of data\n", 200_000) + "E\n":      "force-push:high:deny",
+		"echo " + strings.Repeat("$(echo ", 1000) + strings.Repeat(")", 1000) + "; ": "not-understood:medium:ask",
+	} {
+		if got := findings(s, bash(before+"git push --force")); got != want {
+			t.Errorf("after %.20q: %q, want %q", before, got, want)
+		}
 	}
 }
 

@@ -63,7 +63,7 @@ func (s Syntax) Parse(args []Word) Options {
 					continue
 				}
 				seen[v[j]] = true
-				flag := Flag{Name: "-" + v[j:j+1]}
+				flag := Flag{Name: shortFlags[v[j]]}
 				if valued := Listed(s.Valued, flag.Name); valued || Listed(s.Attached, flag.Name) {
 					if flag.Value = arg.From(j + 1); valued && j+1 == len(v) {
 						flag.Value = next()
@@ -76,6 +76,14 @@ func (s Syntax) Parse(args []Word) Options {
 	}
 	return o
 }
+
+// shortFlags holds a dash and each byte, so that reading a flag allocates nothing.
+var shortFlags = func() (names [256]string) {
+	for i := range names {
+		names[i] = string([]byte{'-', byte(i)})
+	}
+	return names
+}()
 
 // maxBundle is how far into a word a repeated flag is listed again.
 const maxBundle = 64
@@ -98,11 +106,18 @@ func (o Options) Value(names string) (Word, bool) {
 
 // Listed reports whether name is in a list separated by spaces.
 func Listed(list, name string) bool {
-	for list != "" {
-		var item string
-		if item, list, _ = strings.Cut(list, " "); item == name {
+	if name == "" || len(name) > len(list) || strings.IndexByte(name, ' ') >= 0 {
+		return false
+	}
+	for from := 0; ; {
+		n := strings.Index(list[from:], name)
+		if n < 0 {
+			return false
+		}
+		start, end := from+n, from+n+len(name)
+		if (start == 0 || list[start-1] == ' ') && (end == len(list) || list[end] == ' ') {
 			return true
 		}
+		from = end
 	}
-	return false
 }

@@ -52,6 +52,10 @@ func (s *scope) parse() {
 		whole = &Word{Value: s.text}
 	}
 	for line := range strings.Lines(s.text[done:]) {
+		s.script.lines++
+		if s.script.lines > maxLines {
+			return
+		}
 		word := whole.Slice(done, done+len(line))
 		done += len(line)
 		one := *s

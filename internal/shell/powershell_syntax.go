@@ -235,10 +235,10 @@ func (r *psReader) word(expression bool) psWord {
 		case r.eat("{"):
 			r.group(&w, &b, "}", false)
 			return w.with(&b)
-		case r.eat("@("), r.eat("("):
-			if n := strings.LastIndexAny(before, ".:["); n >= 0 {
-				r.require(Listed(psPlainMethods, strings.ToLower(before[n+1:])))
-			}
+		case r.eat("@("):
+			r.group(&w, &b, ")", false)
+		case r.eat("("):
+			r.require(first || plainCall(before))
 			r.group(&w, &b, ")", false)
 		case r.at("$"):
 			r.dollar(&w, &b)
@@ -253,6 +253,16 @@ func (r *psReader) word(expression bool) psWord {
 		}
 	}
 	return w.with(&b)
+}
+
+// plainCall reports whether a parenthesis is harmless after some plain text, as
+// it is after an operator or a cast. With no text, it calls a computed method.
+func plainCall(before string) bool {
+	name := before[strings.LastIndexAny(before, ".:[")+1:]
+	if name == before {
+		return before != ""
+	}
+	return strings.HasSuffix(name, "]") || Listed(psPlainMethods, strings.ToLower(name))
 }
 
 func (w psWord) with(b *builder) psWord {

@@ -13,6 +13,7 @@ const (
 	maxStructure    = 1 << 20          // of one script
 	maxAllStructure = 3 * maxStructure // with its nested scripts
 	maxCommands     = 20_000
+	maxLines        = 10 * maxCommands // read one at a time, after a syntax error
 	maxWrappers     = 16               // wrappers and nested scripts around one command
 	maxNesting      = 200              // blocks and substitutions around one command
 	maxPiped        = 16 * maxCommands // entries of every PipedFrom together
@@ -27,7 +28,7 @@ type Script struct {
 	Incomplete bool
 
 	// What has been spent of the limits.
-	nested, structure, piped, words int
+	nested, structure, piped, lines, words int
 }
 
 // Command is one simple command. "sudo -u app rm -r x" is two: sudo with the

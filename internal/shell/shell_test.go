@@ -96,6 +96,14 @@ func TestOptions(t *testing.T) {
 	}
 }
 
+func TestListed(t *testing.T) {
+	for name, want := range map[string]bool{"--rf": true, "-r": true, "x": true, "-rf": false, "--r": false, "-r x": false, "": false} {
+		if Listed("--rf -r x", name) != want {
+			t.Errorf("%q: listed is %v", name, !want)
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	for _, unit := range []string{"(", "$(", "sudo ", "eval ", "a|", "a;", "{ ", "${a:-", "$((1+", "if a; then "} {
 		if script := Parse(strings.Repeat(unit, 300_000/len(unit)) + "x"); !script.Incomplete {

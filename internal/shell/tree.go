@@ -80,10 +80,12 @@ func read(text string, limit int) (t tree) {
 	p := parsers.Get().(*parser)
 	p.text, p.at, p.last, p.structure, p.limit = text, 0, 0, 0, limit
 	file, err := p.bash.Parse(p, "")
-	t = tree{stmts: file.Stmts, read: len(text), structure: p.structure, closed: p.recovered.Int() > 0, err: err}
+	t = tree{stmts: file.Stmts, read: len(text), closed: p.recovered.Int() > 0, err: err}
 	if p.structure >= limit {
 		t.read = p.at
 	}
+	p.count()
+	t.structure = p.structure
 	parsers.Put(p)
 	return t
 }
