@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/guard"
 	"github.com/tooltrail/tooltrail/internal/identity"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/spool"
@@ -44,9 +45,11 @@ type origin struct {
 	route     string
 	id        event.ID
 	time      time.Time
-	guard     bool // the hook wants a verdict
 	journaled bool
-	blocked   bool
+	strict    bool // the hook is a strict guard
+	// tell is set if the hook is a guard. It passes a verdict on, unless the time
+	// for that is over, and returns what the client was told.
+	tell func(verdict wire.Ack) (wire.Verdict, error)
 }
 
 func (b *batch) full() bool { return b.bytes >= batchBytes }
@@ -94,12 +97,17 @@ func (b *batch) add(ctx context.Context, p *pipeline, e event.Event, o origin) e
 		r.Time = now
 	}
 	attribute(r, o.peer)
-	found, verdict := p.process(r, o)
+	found, review := p.process(r)
 	if found {
 		b.ack.WithSecrets++
 	}
-	if verdict != "" {
-		b.ack.Text = verdict
+	if o.tell != nil && guard.Decides(&r.Event, o.strict) {
+		decision := guard.Decide(review.matched, review.understood, o.strict)
+		told, err := o.tell(wire.Ack{Verdict: decision.Verdict, Text: decision.Output(r.Kind)})
+		if err != nil {
+			return err
+		}
+		guard.Told{Verdict: told, Strict: o.strict}.Record(r, decision)
 	}
 	size := len(r.Input) + len(r.Text) + len(r.Detail) + len(r.Error)
 	switch budget := b.lanes.of(r.UID).budget; {
@@ -155,15 +163,26 @@ func (k keys) importID(hash event.ID, session string) (id event.ID) {
 func (b *batch) addEnvelope(ctx context.Context, e spool.Envelope, peer identity.Peer, route string) error {
 	p := b.pipeline.Load()
 	p.Admit(&e.Event)
-	return b.add(ctx, p, e.Event, origin{peer: peer, route: route, id: e.ID, time: time.UnixMilli(e.UnixMS), journaled: e.Journaled, blocked: e.Blocked})
+	o := origin{peer: peer, route: route, id: e.ID, time: time.UnixMilli(e.UnixMS), journaled: e.Journaled}
+	var told wire.Verdict
+	if e.Blocked {
+		told, o.strict = wire.Unanswered, true
+	} else if e.Told != "" {
+		told = wire.Verdict(e.Told[0])
+	}
+	if told != 0 {
+		o.tell = func(wire.Ack) (wire.Verdict, error) { return told, nil }
+	}
+	return b.add(ctx, p, e.Event, o)
 }
 
-func (b *batch) addFrame(ctx context.Context, peer identity.Peer, h wire.Header, body []byte) error {
-	o := origin{peer: peer, route: event.RouteImport, id: h.ID, time: time.UnixMilli(h.UnixMS)}
+func (b *batch) addFrame(ctx context.Context, o origin, h wire.Header, body []byte) error {
+	peer := o.peer
+	o.route, o.id, o.time = event.RouteImport, h.ID, time.UnixMilli(h.UnixMS)
 	head, tail := h.Split(body)
 	switch h.Type {
 	case wire.Hook:
-		o.route, o.guard = event.RouteSocket, h.Flags&wire.Guard != 0
+		o.route = event.RouteSocket
 	case wire.Imported:
 		o.time = time.Time{}
 	case wire.OldRecipe:

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/describe"
 	"github.com/tooltrail/tooltrail/internal/event"
@@ -40,11 +38,13 @@ type witness struct {
 type reviewKey struct {
 	input   intake.Digest
 	context uint64
+	cut     bool
 }
 
 // A review is all that follows from a call's tool, input, cwd and mode.
 type review struct {
 	event.Description
+	understood      bool
 	matched         []*rules.Rule
 	ids, severities []string
 }
@@ -74,17 +74,16 @@ func (p *pipeline) hash(uid uint32, a, b, c string) uint64 {
 	}{uid, a, b, c})
 }
 
-// process completes a record. It reports whether it redacted anything, and
-// returns what a guard's hook is to print.
-func (p *pipeline) process(r *event.Record, o origin) (found bool, verdict string) {
+// process completes a record, and reports whether it redacted anything.
+func (p *pipeline) process(r *event.Record) (found bool, v *review) {
 	found, script := p.Clean(&r.Event)
 	r.Secrets = markers(r)
 	p.spotEcho(r)
 	if r.Tool == "" || r.Kind == event.Malformed {
-		return found, ""
+		return found, &unread
 	}
 	digest := p.Digest(r.Input)
-	v := p.review(&r.Event, digest, script)
+	v = p.review(&r.Event, digest, script)
 	r.Description, r.Rules, r.Severities = v.Description, v.ids, v.severities
 	if r.ToolUseID != "" && r.Kind != event.PermissionRequest {
 		call := p.hash(r.UID, r.Session, r.ToolUseID, "")
@@ -93,17 +92,18 @@ func (p *pipeline) process(r *event.Record, o origin) (found bool, verdict strin
 			p.inputs.Put(call, witness{r.ID, digest}, 1)
 		}
 	}
-	if r.Kind == event.PreToolUse && o.blocked {
-		r.Verdict, r.Outcome, r.Approval = rules.Deny, event.Denied, "hook"
-		r.Error = "tooltrail guard: the collector did not answer, and the guard is strict"
-	} else if r.Kind == event.PreToolUse && o.guard {
-		verdict = guard(r, v.matched)
-	}
-	return found, verdict
+	return found, v
 }
 
+var (
+	// unread is the review of an event in which no call can be made out.
+	unread review
+	// notDescribed is the finding on a call that made the analysis crash.
+	notDescribed = rules.Rule{ID: "not-described", Severity: rules.High, Guard: rules.Ask, Reason: "tooltrail's analysis failed on the call"}
+)
+
 func (p *pipeline) review(e *event.Event, input intake.Digest, script *shell.Script) (v *review) {
-	key := reviewKey{input, p.hash(0, e.Tool, e.Cwd, e.PermissionMode)}
+	key := reviewKey{input, p.hash(0, e.Tool, e.Cwd, e.PermissionMode), e.Kind == event.PreToolUse && e.CutBytes > 0}
 	v, ok := p.reviews.Get(key)
 	if ok {
 		return v
@@ -112,11 +112,11 @@ func (p *pipeline) review(e *event.Event, input intake.Digest, script *shell.Scr
 	// it again. It is stored undescribed, and flagged so that it cannot hide.
 	defer func() {
 		if recover() != nil {
-			v = &review{ids: []string{"not-described"}, severities: []string{rules.High}}
+			v = &review{matched: []*rules.Rule{&notDescribed}, ids: []string{notDescribed.ID}, severities: []string{notDescribed.Severity}}
 		}
 	}()
 	facts := describe.Call(e, script)
-	v = &review{Description: facts.Description, matched: p.rules.Match(e, facts)}
+	v = &review{Description: facts.Description, understood: facts.Understood(), matched: p.rules.Match(e, facts)}
 	for _, rule := range v.matched {
 		v.ids, v.severities = append(v.ids, rule.ID), append(v.severities, rule.Severity)
 	}
@@ -154,27 +154,4 @@ func markers(r *event.Record) (secrets []string) {
 	slices.Sort(secrets)
 	secrets = slices.Compact(secrets)
 	return secrets[:min(len(secrets), most)]
-}
-
-// guard records the verdict on a call, and returns it in Claude Code's form. It
-// never says allow, so the client's own permission checks always run.
-func guard(r *event.Record, matched []*rules.Rule) string {
-	var rule *rules.Rule
-	if r.Verdict, rule = rules.Verdict(matched); rule == nil {
-		return ""
-	}
-	var output struct {
-		Hook struct {
-			Event    string `json:"hookEventName"`
-			Decision string `json:"permissionDecision"`
-			Reason   string `json:"permissionDecisionReason"`
-		} `json:"hookSpecificOutput"`
-	}
-	reason := event.Head("tooltrail guard: "+rule.ID+": "+strings.ToValidUTF8(rule.Reason, ""), event.MaxError)
-	if r.Verdict == rules.Deny {
-		r.Outcome, r.Approval, r.Error = event.Denied, "hook", reason
-	}
-	output.Hook.Event, output.Hook.Decision, output.Hook.Reason = event.PreToolUse, r.Verdict, reason
-	b, _ := json.Marshal(output) // three valid strings
-	return string(b)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -19,8 +20,6 @@ const (
 	// A sender has its whole frame before it connects, so these are generous.
 	frameWait      = 2 * time.Second
 	bytesPerSecond = 16 << 20
-	// A hook waits this long for its ack, and then takes the second route.
-	hookPatience = 300 * time.Millisecond
 )
 
 func (c *Collector) serveEvents(ctx context.Context, listener *net.UnixListener) {
@@ -104,7 +103,7 @@ func (r *receiver) serve(ctx context.Context, g *guest) error {
 		if r.ack.Stored = err == nil; err != nil {
 			r.ack.Text = err.Error()
 		}
-		if !r.reply(g, r.ack) && err == nil && h.Type == wire.Hook && time.Since(time.UnixMilli(h.UnixMS)) > hookPatience {
+		if !r.reply(g, r.ack) && err == nil && h.Type == wire.Hook && time.Since(time.UnixMilli(h.UnixMS)) > h.Patience() {
 			for i := range r.ended {
 				r.lines.Written(&r.ended[i])
 			}
@@ -123,7 +122,7 @@ func (r *receiver) frame(ctx context.Context, g *guest, in *bufio.Reader, h wire
 	size := min(int64(h.Length), int64(r.lanes.limits.Payload))
 	if h.Type == wire.Hook && size > smallPayload {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, frameWait) // by then the hook has gone
+		ctx, cancel = context.WithTimeout(ctx, frameWait+h.Patience()) // by then the hook has gone
 		defer cancel()
 	}
 	release, err := r.lanes.reserve(ctx, g.lane, size)
@@ -139,13 +138,36 @@ func (r *receiver) frame(ctx context.Context, g *guest, in *bufio.Reader, h wire
 		_ = g.SetReadDeadline(time.Now().Add(frameWait + time.Duration(h.Length)*time.Second/bytesPerSecond))
 	}
 	if err = readBody(in, &h, body); err == nil {
-		err = r.addFrame(ctx, g.peer, h, body)
+		o := origin{peer: g.peer}
+		if h.Type == wire.Hook && h.Flags&wire.Guard != 0 {
+			o.strict = h.Flags&wire.Strict != 0
+			o.tell = func(verdict wire.Ack) (wire.Verdict, error) { return r.tell(g, in, h, verdict) }
+		}
+		err = r.addFrame(ctx, o, h, body)
 	}
 	free()
 	if err == nil && (h.Flags&wire.More == 0 || r.full() || size > smallPayload) {
 		err = r.commit()
 	}
 	return err
+}
+
+// tell gives a guard its verdict, and returns what the hook says that it told the client.
+func (r *receiver) tell(g *guest, in *bufio.Reader, h wire.Header, verdict wire.Ack) (wire.Verdict, error) {
+	if h.Flags&wire.Confirms == 0 {
+		r.ack.Text = verdict.Text
+		return verdict.Verdict, nil
+	}
+	if failure := r.writeError.Load(); failure != nil && h.Flags&wire.Strict != 0 {
+		return 0, *failure // a strict guard lets nothing through that cannot be recorded
+	}
+	_, _ = g.Write(verdict.Append(nil)) // a hook that gave up has left its word already
+	_ = g.SetReadDeadline(time.Now().Add(frameWait))
+	told, err := in.ReadByte()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return 0, err // the hook is held up, and will report by the fallback
+	}
+	return wire.Verdict(told), nil // zero if it was killed
 }
 
 // room returns a buffer. A large one is mapped, so that it goes back to the

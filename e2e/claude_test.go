@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -52,7 +53,7 @@ func (m machine) claude(user, env, flags string, steps ...step) map[string]strin
 
 	url := "http://" + listener.Addr().String()
 	if !strings.Contains(flags, "--permission-mode") {
-		flags += " --permission-mode manual --allowedTools Bash"
+		flags += " --permission-mode default --allowedTools Bash"
 	}
 	m.run(user, fmt.Sprintf(`mkdir -p project; cd project
 		ANTHROPIC_BASE_URL=%s ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 %s claude -p '[main]' %s </dev/null`,
@@ -61,6 +62,20 @@ func (m machine) claude(user, env, flags string, steps ...step) map[string]strin
 	defer api.mu.Unlock()
 	return api.results
 }
+
+// screen starts the client on a terminal, and returns what it shows once it has asked for input.
+func (m machine) screen(user, env string) string {
+	m.t.Helper()
+	m.run(user, `mkdir -p project; test -e .onboarded || { touch .onboarded
+		printf '{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["none"]},"projects":{"%s/project":{"hasTrustDialogAccepted":true}}}' ~ >.claude.json; }`)
+	shown := m.run(user, `cd project; : >../screen
+		{ for _ in $(seq 300); do grep -qaE 'shortcuts|Continue|cycle' ../screen && break; sleep 0.1; done; sleep 1.5; pkill -9 -u $USER -x claude; } |
+		ANTHROPIC_BASE_URL=http://127.0.0.1:9 ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 TERM=xterm `+env+` \
+			script -qfc 'stty cols 120 rows 40; claude' ../screen >/dev/null; cat ../screen`)
+	return strings.Join(strings.Fields(terminalCodes.ReplaceAllString(shown, " ")), " ")
+}
+
+var terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?<>=]*[a-zA-Z]|\][^\a\x1b]*|.)`)
 
 func (api *model) messages(w http.ResponseWriter, r *http.Request) {
 	var request struct {

@@ -29,7 +29,6 @@ func TestDoctor(t *testing.T) {
 	m := boot(t)
 	m.installPackage()
 	const (
-		dropIn    = "/etc/claude-code/managed-settings.d/50-tooltrail.json"
 		asUser    = "rm " + dropIn + "; runuser -l alice -c 'tooltrail install'; "
 		project   = "mkdir -p /home/alice/project/.claude; cd /home/alice/project/.claude; "
 		stop      = "systemctl stop tooltrail-events.socket tooltrail-query.socket tooltrail; "
@@ -44,6 +43,7 @@ func TestDoctor(t *testing.T) {
 		{want: "hook-doubled", breakIt: "runuser -l alice -c 'tooltrail install'"},
 		{want: "hooks-disabled", breakIt: asUser + project + `echo '{"disableAllHooks":true}' >settings.local.json`},
 		{want: "managed-hooks-only", breakIt: asUser + `echo '{"allowManagedHooksOnly":true}' >/etc/claude-code/managed-settings.json`},
+		{want: "plugin-hooks-only", breakIt: asUser + `echo '{"strictPluginOnlyCustomization":["hooks"]}' >/etc/claude-code/managed-settings.json`},
 		{want: "wrong-path", breakIt: "sed -i s,/usr/bin/,/opt/old/, " + dropIn},
 		{want: "wrong-collector", breakIt: "sed -i s,--system,--dir=/srv/old, " + dropIn},
 		{want: "events-missing", breakIt: "sed -i s/PostToolBatch/Stop/ " + dropIn},

@@ -23,8 +23,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A machine is a booted Debian with the users alice and bob, the client at
-// /opt/claude/claude and the packages in /opt/dist. It is gone when its test ends.
+// A machine is a booted Debian with the users alice and bob, the newest client in
+// /opt/claude, each client in /opt/VERSION and the packages in /opt/dist. It is gone when its test ends.
 type machine struct {
 	t   *testing.T
 	pid int // of its systemd
@@ -81,7 +81,7 @@ func boot(t *testing.T) machine {
 	m := machine{t, first.Process.Pid}
 	t.Cleanup(func() {
 		if t.Failed() {
-			journal, _ := m.try("root", "journalctl -t tooltrail -t systemd -n 30 -o short-precise | cut -c1-300")
+			journal, _ := m.try("root", "journalctl -t tooltrail -t systemd -n 60 -o short-precise | grep -v -e ^\\  -e tooltrail/log/ | cut -c1-300")
 			t.Log("the machine's journal:\n" + journal)
 		}
 		_ = first.Process.Kill() // and so everything in its pid namespace
@@ -110,10 +110,14 @@ func mountRoot(dir string) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return err
 	}
-	return host(dir, `mount -n --make-rprivate /; mkdir upper work root; chown "$4:$4" upper
+	err := host(dir, `mount -n --make-rprivate /; mkdir upper work root; chown "$4:$4" upper
 		mount -n -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" overlay root
 		mkdir root/opt/claude root/opt/dist
-		mount -n --bind -o ro "$2" root/opt/claude; mount -n --bind -o ro "$3" root/opt/dist`, rootfs, client, dist, strconv.Itoa(firstUID))
+		mount -n --bind -o ro "$2" root/opt/claude; mount -n --bind -o ro "$3" root/opt/dist`, rootfs, clients[newestClient], dist, strconv.Itoa(firstUID))
+	for version, folder := range clients {
+		err = errors.Join(err, host(dir, `mkdir "root/opt/$1"; mount -n --bind -o ro "$2" "root/opt/$1"`, version, folder))
+	}
+	return err
 }
 
 // newCgroup makes a cgroup below the test's own, for a machine's root to manage.
@@ -245,6 +249,9 @@ func (m machine) installPackage() {
 // A call is a row of 'tooltrail calls'.
 type call struct {
 	Host, User, Session, Tool, Outcome, Error string
+	Verdict                                   string
+	Disputed                                  bool
+	ExitCode                                  int `json:"exit_code"`
 	UID                                       int
 	ID                                        string `json:"tool_use_id"`
 	Agent                                     string `json:"agent_id"`

@@ -21,14 +21,19 @@ import (
 )
 
 const (
-	clientVersion = "2.1.358"
+	// The client on a machine's PATH, and the older ones beside it.
+	newestClient, middleClient, oldestClient = "2.1.358", "2.1.300", "2.1.139"
+
 	debianRelease = "trixie"
 	// A machine's root is this unprivileged uid of the host, so it can change nothing there.
 	firstUID = 0x70000000
 )
 
 // What every machine is made from.
-var rootfs, client, dist string
+var (
+	rootfs, dist string
+	clients      = map[string]string{} // folders, by version
+)
 
 func TestMain(m *testing.M) {
 	engine.RunChild()
@@ -53,8 +58,10 @@ func prepare(scratch string) (err error) {
 	if rootfs, err = cached("debian-"+debianRelease, makeRootfs); err != nil {
 		return err
 	}
-	if client, err = cached("claude-code-"+clientVersion, fetchClient); err != nil {
-		return err
+	for _, version := range []string{oldestClient, middleClient, newestClient} {
+		if clients[version], err = cached("claude-code-"+version, func(dir string) error { return fetchClient(dir, version) }); err != nil {
+			return err
+		}
 	}
 	if dist = os.Getenv("TOOLTRAIL_E2E_DIST"); dist != "" {
 		return nil
@@ -96,9 +103,9 @@ func cached(name string, fill func(dir string) error) (string, error) {
 	return dir, os.Rename(dir+".partial", dir)
 }
 
-func fetchClient(dir string) error {
+func fetchClient(dir, version string) error {
 	return host(dir, `npm pack --ignore-scripts "$1"; tar -xzf ./*.tgz --strip-components=1; rm ./*.tgz; chmod -R a+rX .`,
-		"@anthropic-ai/claude-code-linux-x64@"+clientVersion)
+		"@anthropic-ai/claude-code-linux-x64@"+version)
 }
 
 func makeRootfs(dir string) error {

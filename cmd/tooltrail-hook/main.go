@@ -18,16 +18,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/wire"
 )
 
-const (
-	// The client kills hooks 1.5 s after it exits, and the second route needs some of that.
-	ackTimeout = 300 * time.Millisecond
-	// A large payload is given longer, at this many bytes a millisecond.
-	bytesPerMS  = 256 << 10
-	exitTimeout = 850 * time.Millisecond
-
-	strictDenial = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny",` +
-		`"permissionDecisionReason":"tooltrail guard: the collector does not answer, and the guard is strict"}}`
-)
+// exitTimeout is when the hook leaves the fallback to finish by itself.
+const exitTimeout = 850 * time.Millisecond
 
 type options struct {
 	places.Choice
@@ -39,32 +31,28 @@ func main() {
 	ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	o := parseOptions(os.Args[1:])
 
+	var random [16]byte // the runtime seeds its generator from the kernel
+	binary.BigEndian.PutUint64(random[:], rand.Uint64())
+	binary.BigEndian.PutUint64(random[8:], rand.Uint64())
 	now := time.Now()
-	h := wire.Header{Type: wire.Hook, UnixMS: now.UnixMilli()}
-	binary.BigEndian.PutUint64(h.ID[:], uint64(now.Unix()/60)<<16|rand.Uint64()>>48)
-	binary.BigEndian.PutUint64(h.ID[8:], rand.Uint64()) // the runtime seeds this from the kernel
+	h := wire.Header{Type: wire.Hook, ID: wire.NewID(now, random), UnixMS: now.UnixMilli()}
 	if o.guard {
-		h.Flags = wire.Guard
+		h.Flags = wire.Guard | wire.Confirms
+	}
+	if o.strict {
+		h.Flags |= wire.Strict
 	}
 	frame := readFrame(&h)
 	ended := time.Now()
 
+	d := delivery{Header: h, frame: frame}
 	p, err := o.Resolve()
-	if err == nil && (!o.journald || o.guard) {
-		deadline := ended.Add(ackTimeout + time.Duration(h.Length/bytesPerMS)*time.Millisecond)
-		if ack, err := send(p, frame, deadline); err == nil && ack.Stored {
-			if o.guard && ack.Text != "" {
-				_, _ = syscall.Write(1, []byte(ack.Text))
-			}
-			return
-		}
+	if err == nil && (!o.journald || o.guard) && d.send(p, ended.Add(h.Patience())) {
+		return
 	}
-	if o.strict {
-		h.Flags |= wire.Blocked
-		h.Append(frame[:0])
-		_, _ = syscall.Write(1, []byte(strictDenial))
-	}
+	d.giveUp()
 	if err == nil {
+		d.Append(frame[:0])
 		handOff(p, frame, ended.Add(exitTimeout))
 	}
 }

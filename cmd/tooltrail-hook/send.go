@@ -56,11 +56,18 @@ func (s socket) write(b []byte) error {
 	return nil
 }
 
-// send passes the frame to the collector and waits for its ack.
-func send(p places.Places, frame []byte, deadline time.Time) (wire.Ack, error) {
+// A delivery is one frame on its way, and what a guard has told the client of it.
+type delivery struct {
+	wire.Header
+	frame    []byte
+	answered bool
+}
+
+// send passes the frame to the collector, and reports whether it was stored.
+func (d *delivery) send(p places.Places, deadline time.Time) bool {
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return wire.Ack{}, err
+		return false
 	}
 	defer syscall.Close(fd)
 	s := socket{fd, deadline}
@@ -68,16 +75,27 @@ func send(p places.Places, frame []byte, deadline time.Time) (wire.Ack, error) {
 		_, err := s.do(syscall.SO_SNDTIMEO, func() (int, error) { return 0, syscall.Connect(fd, &syscall.SockaddrUnix{Name: name}) })
 		return err
 	})
-	if err == nil && !p.HeldByCollector(fd) {
-		err = syscall.EPERM
+	if err != nil || !p.HeldByCollector(fd) || s.write(d.frame) != nil {
+		return false
 	}
-	if err == nil {
-		err = s.write(frame)
+	ack, err := wire.ReadAck(s)
+	switch {
+	case d.Flags&wire.Guard == 0:
+		return ack.Stored
+	case ack.Stored: // from a collector that has not been restarted since an upgrade, with any verdict
+		d.tell(0, ack.Text)
+		return true
+	case err != nil || ack.Verdict == 0:
+		d.giveUp()
+	default:
+		d.tell(ack.Verdict, ack.Text)
 	}
-	if err != nil {
-		return wire.Ack{}, err
+	// This byte has no deadline: it must follow what was printed.
+	_ = syscall.Sendto(fd, []byte{byte(d.Told)}, syscall.MSG_DONTWAIT, nil)
+	if ack.Verdict != 0 {
+		ack, _ = wire.ReadAck(s)
 	}
-	return wire.ReadAck(s)
+	return ack.Stored
 }
 
 // handOff gives the frame to `tooltrail forward`, which redacts it and writes it

@@ -87,7 +87,7 @@ func (r *reading) countCalls(by history.Grouping) error {
 		return err
 	}
 	if r.format != table.Text {
-		names := slices.Concat(by, []string{"calls"}, history.Outcomes, []string{"first", "last"})
+		names := slices.Concat(by, strings.Fields("calls ok failed denied invalid interrupted unfinished first last unknown"))
 		var rows []table.Row
 		for _, c := range groups[0].Counts {
 			row := table.Row{Names: names}
@@ -100,7 +100,7 @@ func (r *reading) countCalls(by history.Grouping) error {
 			for _, key := range c.Keys {
 				add(key)
 			}
-			add(c.Calls, c.OK, c.Failed, c.Denied, c.Invalid, c.Interrupted, c.Unfinished, c.First, c.Last)
+			add(c.Calls, c.OK, c.Failed, c.Denied, c.Invalid, c.Interrupted, c.Unfinished, c.First, c.Last, c.Unknown)
 			rows = append(rows, row)
 		}
 		return list(r, "groups", table.Row{Names: names}, nil, given(rows, end, nil))

@@ -6,25 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"time"
+	"io/fs"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/engine"
+	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/places"
 	"github.com/tooltrail/tooltrail/internal/settings"
-	"github.com/tooltrail/tooltrail/internal/units"
 )
 
 func init() { commands = append(commands, installCommand) }
 
 type installation struct {
 	*app
-	scope                        settings.Scope
-	via, guard                   string
-	sync, service, dryRun, print bool
+	scope                                 settings.Scope
+	via, guard                            string
+	version                               settings.Version
+	sync, service, dryRun, print, refresh bool
 }
 
 func installCommand(a *app) *cobra.Command {
@@ -35,6 +36,11 @@ func installCommand(a *app) *cobra.Command {
 		GroupID: groupSetUp,
 		Long: `Register tooltrail-hook in Claude Code's settings. Nothing else in the file
 changes, and running it again replaces the earlier registration.
+
+Only events that the client knows are registered. For your own settings, that
+is the claude on the PATH. Managed and project settings are read by other
+people's clients too, so they are written for the oldest that is supported,
+unless --client-version says that all are newer.
 
 The managed scope audits every user of the machine, and they cannot switch it
 off. It needs root, starts the system service, and registers the hook once the
@@ -54,6 +60,11 @@ collector has answered.`,
 	flags.StringVar(&in.guard, "guard", "off", "let rules stop calls; with --guard=strict, all stop while the collector is down")
 	flags.Lookup("guard").NoOptDefVal = "on"
 	flags.BoolVar(&in.service, "service", false, "also run your own collector as a systemd user unit")
+	flags.Var(&in.version, "client-version", "register what Claude Code `VERSION` knows: the oldest that will read these settings")
+	flags.BoolVar(&in.refresh, "refresh", false, "bring the existing registration up to date, and keep its options")
+	for _, option := range []string{"print", "sync", "via", "guard", "service"} {
+		cmd.MarkFlagsMutuallyExclusive("refresh", option)
+	}
 	cmd.MarkFlagsMutuallyExclusive("print", "dry-run")
 	cmd.MarkFlagsMutuallyExclusive("print", "service")
 	return cmd
@@ -69,19 +80,24 @@ func (in installation) run(cmd *cobra.Command) error {
 	if in.service && (managed || p.IsSystem()) {
 		return usagef("--service is for a personal set-up; 'sudo tooltrail install --scope managed' starts the system's")
 	}
-	hook, err := in.hook(p)
+	folders, err := settings.UsualFolders()
 	if err != nil {
 		return err
 	}
+	hook, err := in.hook(p, folders)
+	if err != nil {
+		return err
+	}
+	choice, err := folders.ChooseVersion(cmd.Context(), in.scope, in.version, hook.For, in.refresh)
+	if err != nil {
+		return err
+	}
+	hook.For = choice.Version
 	if in.print {
-		text, err := settings.Register(nil, hook)
+		text, err := folders.Register(nil, in.scope, hook)
 		if err == nil {
 			_, err = out.Write(text)
 		}
-		return err
-	}
-	folders, err := settings.UsualFolders()
-	if err != nil {
 		return err
 	}
 	change, err := folders.Install(in.scope, hook)
@@ -93,20 +109,40 @@ func (in installation) run(cmd *cobra.Command) error {
 	}
 	if in.service {
 		err = in.startPersonal(cmd, p)
-	} else if managed && !in.dryRun {
+	} else if managed && !in.dryRun && !in.refresh {
 		err = in.startShared(cmd.Context(), out, p, hook)
 	}
 	if err != nil || in.dryRun {
 		return err
 	}
-	if err := change.Apply(); err != nil {
+	if err := apply(change, in.scope); err != nil {
 		return err
 	}
-	in.report(out, folders, change)
+	in.report(out, folders, change, hook, choice)
+	if !in.refresh && in.via != "journald" && !collectorAnswers(cmd.Context(), p) {
+		fmt.Fprintln(out, "No collector is running yet. Events wait in the spool for 'tooltrail serve' or 'tooltrail install --service'.")
+	}
 	return nil
 }
 
-func (in installation) hook(p places.Places) (h settings.Hook, err error) {
+func apply(change settings.Change, scope settings.Scope) error {
+	err := change.Apply()
+	if errors.Is(err, fs.ErrPermission) && scope == settings.Managed {
+		return errNeedsRoot
+	}
+	return err
+}
+
+var errNeedsRoot = errors.New("the managed scope needs root: run it with sudo")
+
+func (in installation) hook(p places.Places, folders settings.Folders) (h settings.Hook, err error) {
+	if in.refresh {
+		h, found, err := folders.Registered(in.scope)
+		if err == nil && !found {
+			err = fmt.Errorf("the hook is not registered in the %s scope, so there is nothing to refresh", in.scope)
+		}
+		return h, err
+	}
 	h = settings.Hook{Args: p.Args(), Sync: in.sync}
 	switch in.via {
 	case "journald":
@@ -123,89 +159,7 @@ func (in installation) hook(p places.Places) (h settings.Hook, err error) {
 	return h, err
 }
 
-// startShared makes sure that all users' events have somewhere to go.
-func (in installation) startShared(ctx context.Context, out io.Writer, p places.Places, hook settings.Hook) error {
-	if os.Geteuid() != 0 {
-		return errors.New("the managed scope needs root: run it with sudo")
-	}
-	if err := settings.FitForAll(hook.Path); err != nil {
-		return fmt.Errorf("%w; install tooltrail's package, or unpack its tarball into /usr/local", err)
-	}
-	var err error
-	if p.IsSystem() {
-		err = units.StartSystem(ctx)
-	}
-	if err == nil {
-		var status api.Status
-		if status, err = awaitStore(ctx, p); err == nil && !status.Shared {
-			err = errors.New("the collector serves its owner alone; run it as root or as the service account")
-		}
-	}
-	switch {
-	case err == nil:
-		fmt.Fprintln(out, "The collector is running, and serves every user.")
-	case in.via == "journald" && hook.Guard == "":
-		fmt.Fprintf(out, "Calls will go to the journal alone, because %v.\n", err)
-	default:
-		return fmt.Errorf("the hook is not registered, because %w", err)
-	}
-	return nil
-}
-
-func (in installation) startPersonal(cmd *cobra.Command, p places.Places) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	argv, env := []string{self, "serve", "--config", p.Config}, []string{}
-	if p.Explicit {
-		argv = append(argv, "--dir", p.Dir)
-	}
-	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "TOOLTRAIL_ENGINE"} {
-		if value := os.Getenv(name); value != "" {
-			env = append(env, name+"="+value)
-		}
-	}
-	unit, err := units.NewUser(argv, env)
-	if err != nil {
-		return err
-	}
-	if in.dryRun {
-		fmt.Fprintf(cmd.OutOrStdout(), "\nWould write and start %s:\n\n%s", unit.Path, unit.Text)
-		return nil
-	}
-	c, err := in.config(cmd)
-	if err == nil && c.ClickHouse.DSN == "" {
-		_, err = engine.Find()
-	}
-	if err == nil {
-		err = unit.Start(cmd.Context())
-	}
-	if err == nil {
-		_, err = awaitStore(cmd.Context(), p)
-	}
-	if err == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "Started %s.\nTo keep it running while you are logged out: loginctl enable-linger\n", unit.Path)
-	}
-	return err
-}
-
-// awaitStore waits for a collector that has just started to reach its store.
-func awaitStore(ctx context.Context, p places.Places) (status api.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	for client, problem := api.NewClient(p), ""; ; time.Sleep(100 * time.Millisecond) {
-		status = api.Status{}
-		if err := client.Get(ctx, "/v1/status", nil, &status); err != nil {
-			return status, fmt.Errorf("the collector does not work: %s; 'tooltrail doctor' says more", cmp.Or(problem, err.Error()))
-		}
-		if problem = cmp.Or(status.WriteError, status.StoreError); problem == "" {
-			return status, nil
-		}
-	}
-}
-
-func (in installation) report(out io.Writer, folders settings.Folders, change settings.Change) {
+func (in installation) report(out io.Writer, folders settings.Folders, change settings.Change, hook settings.Hook, choice settings.Choice) {
 	undo := "tooltrail uninstall"
 	if in.scope != settings.User {
 		undo += " --scope " + string(in.scope)
@@ -213,21 +167,38 @@ func (in installation) report(out io.Writer, folders settings.Folders, change se
 	if in.scope == settings.Managed {
 		undo = "sudo " + undo
 	}
-	if in.service {
-		undo += " --service"
-	}
-	if change.Empty() {
+	files := folders.Read(settings.User, settings.Project, settings.Local, settings.Managed)
+	silencer, silenced := settings.Silenced(files, in.scope, false)
+	switch {
+	case change.Empty():
 		fmt.Fprintf(out, "The hook is already registered in %s.\n", change.Path)
-	} else {
+	case silenced:
+		fmt.Fprintf(out, "Registered the hook in %s.\n", change.Path)
+	default:
 		fmt.Fprintf(out, "Registered the hook in %s. New Claude Code sessions are recorded.\n", change.Path)
 	}
+	fmt.Fprintf(out, "It suits Claude Code %v and later (%s).\n", settings.Needed(hook.For.Events()), choice.Why)
+	if lacks := hook.For.Lacks(settings.Complete.Events()); len(lacks) > 0 {
+		fmt.Fprintf(out, "Left out, since older clients do not know them: %s.\n", strings.Join(lacks, ", "))
+		if in.scope == settings.Managed && hook.StopsSkillCommands() {
+			fmt.Fprintln(out, "So the strict guard cannot check the shell commands in a skill's text, and they are switched off.")
+		} else if slices.Contains(lacks, event.PreSkillShellCommand) {
+			fmt.Fprintln(out, "So the shell commands in a skill's text are neither recorded nor guarded.")
+		}
+		fmt.Fprintf(out, "Once every client is %v or later: %s --refresh --client-version %[1]v\n", settings.Complete, strings.Replace(undo, "uninstall", "install", 1))
+	}
 	fmt.Fprintf(out, "To check: tooltrail doctor\nTo undo:  %s\n", undo)
-	for _, file := range folders.Read(in.scope, settings.User, settings.Project, settings.Local) {
+	for _, file := range files {
 		if file.Path != change.Path && len(file.Ours) > 0 {
 			fmt.Fprintf(out, "Warning: %s registers it too, so events may be recorded twice.\n", file.Path)
 		}
-		if file.DisableAllHooks != nil && *file.DisableAllHooks && (in.scope != settings.Managed || file.Scope == settings.Managed) {
-			fmt.Fprintf(out, "Warning: nothing is recorded while %s sets disableAllHooks.\n", file.Path)
-		}
 	}
+	if silenced {
+		fmt.Fprintf(out, "Warning: nothing is recorded while %s sets %s.\n", silencer.File.Path, silencer.Setting)
+	}
+}
+
+func collectorAnswers(ctx context.Context, p places.Places) bool {
+	conn, err := api.Dial(ctx, p, p.QuerySocket())
+	return err == nil && conn.Close() == nil
 }

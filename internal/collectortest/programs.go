@@ -3,6 +3,7 @@
 package collectortest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -57,4 +58,11 @@ func NeedOtherUIDs(t testing.TB) {
 	} else if err != nil {
 		t.Skip("this test needs root")
 	}
+}
+
+// StandIn writes a `claude` that only tells its version into dir, which is to come
+// first on the PATH, so that no test runs a client that the machine has.
+func StandIn(dir, version string) error {
+	script := "#!/bin/sh\necho '" + version + " (Claude Code)'\n"
+	return errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "claude"), []byte(script), 0o755))
 }

@@ -44,11 +44,12 @@ func New(t testing.TB, config ...string) *Setup {
 		Eventually(t, "the folder to go", func() bool { return os.RemoveAll(root) == nil }) // the engine dies a moment later
 	})
 	s.Env = []string{
-		"PATH=" + Bin + ":" + os.Getenv("PATH"), "TZ=UTC", "TOOLTRAIL_ENGINE=" + enginetest.Library(t),
+		"PATH=" + Bin + ":" + filepath.Join(root, "client") + ":" + os.Getenv("PATH"), "TZ=UTC", "TOOLTRAIL_ENGINE=" + enginetest.Library(t),
 		"HOME=" + filepath.Join(root, "home"), "CLAUDE_CONFIG_DIR=" + filepath.Join(root, "home", ".claude"),
 	}
 	s.must(os.Chmod(root, 0o755))
 	s.must(os.Mkdir(s.Dir, 0o755))
+	s.must(StandIn(filepath.Join(root, "client"), "2.1.358"))
 	s.Configure(config...)
 	return s
 }

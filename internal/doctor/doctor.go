@@ -48,10 +48,11 @@ type exam struct {
 	report func(Finding)
 	client api.Client
 
-	config config.Config
-	files  []settings.File
-	hook   *registered // the one that the client runs, if any
-	status *api.Status // nil if no collector answers
+	config  config.Config
+	files   []settings.File
+	holders []settings.File // that register the hook, silenced or not
+	hook    *registered     // the one that the client runs, if any
+	status  *api.Status     // nil if no collector answers
 }
 
 // Run makes every check that the earlier ones leave possible, reports each
@@ -67,6 +68,8 @@ func Run(ctx context.Context, o Options, report func(Finding)) (failures int) {
 	e.checkConfig()
 	e.checkSettings()
 	e.checkCollector(ctx)
+	e.checkClients(ctx)
+	e.checkRecipe(ctx)
 	e.checkProbe(ctx)
 	e.checkTraffic(ctx)
 	e.checkSpool()

@@ -41,6 +41,7 @@ func (e *exam) checkSettings() {
 		}
 		if len(f.Ours) > 0 {
 			holders = append(holders, f)
+			e.checkHostPolicy(f)
 		}
 		if f.Plugin != nil {
 			plugin = f
@@ -66,7 +67,14 @@ func (e *exam) checkSettings() {
 		}
 		return
 	}
+	e.holders = holders
 	strongest := holders[len(holders)-1]
+	if running := slices.DeleteFunc(slices.Clone(holders), func(f settings.File) bool {
+		_, silenced := settings.Silenced(e.files, f.Scope, isPlugin(f))
+		return silenced
+	}); len(running) > 0 {
+		holders, strongest = running, running[len(running)-1]
+	}
 	if e.checkEnabled(strongest) {
 		for _, f := range holders[:len(holders)-1] {
 			e.fail("hook", "hook-doubled", fmt.Sprintf("the hook is registered in both %s and %s, so events can be recorded twice", f.Path, strongest.Path),
@@ -82,33 +90,44 @@ func isRecipe(r settings.Registration) bool {
 
 // checkEnabled looks for a switch that silences the hooks of holder.
 func (e *exam) checkEnabled(holder settings.File) bool {
-	var disabled, managedOnly settings.File
-	for _, f := range e.files { // a later file overrides an earlier one
-		if f.DisableAllHooks != nil && (f.Scope == settings.Managed || holder.Scope != settings.Managed) {
-			disabled = f
-		}
-		if f.AllowManagedHooksOnly != nil && f.Scope == settings.Managed && holder.Scope != settings.Managed {
-			managedOnly = f
-		}
-	}
-	managed := e.scoped("install", settings.Managed)
-	switch {
-	case disabled.DisableAllHooks != nil && *disabled.DisableAllHooks:
-		remedy := "remove that setting"
-		if disabled.Scope != settings.Managed {
-			remedy += ", or register a hook that users cannot switch off: " + managed
-		}
-		e.fail("hook", "hooks-disabled", disabled.Path+" sets disableAllHooks, so the hook never runs", remedy)
-	case managedOnly.AllowManagedHooksOnly != nil && *managedOnly.AllowManagedHooksOnly:
-		e.fail("hook", "managed-hooks-only", managedOnly.Path+" sets allowManagedHooksOnly, so the hook in "+holder.Path+" never runs", "run: "+managed)
-	default:
+	s, silenced := settings.Silenced(e.files, holder.Scope, isPlugin(holder))
+	if !silenced {
 		return true
 	}
+	cause, remedy := "managed-hooks-only", "run: "+e.scoped("install", settings.Managed)
+	switch {
+	case s.Setting == "strictPluginOnlyCustomization":
+		cause, remedy = "plugin-hooks-only", remedy+", or use tooltrail's plugin"
+	case s.Setting == "disableAllHooks" && s.File.Scope == settings.Managed:
+		cause, remedy = "hooks-disabled", "remove that setting"
+	case s.Setting == "disableAllHooks":
+		cause, remedy = "hooks-disabled", "remove that setting, or register a hook that users cannot switch off: "+e.scoped("install", settings.Managed)
+	}
+	e.fail("hook", cause, s.File.Path+" sets "+s.Setting+", so the hook in "+holder.Path+" never runs", remedy)
 	return false
 }
 
+func isPlugin(f settings.File) bool { return strings.HasSuffix(f.Path, pluginSuffix) }
+
+// checkHostPolicy finds a drop-in that changes what becomes of an SDK or IDE host's policy.
+func (e *exam) checkHostPolicy(f settings.File) {
+	own, _ := e.Folders.Path(settings.Managed)
+	if f.Path != own {
+		return
+	}
+	refresh := "run: " + e.scoped("install --refresh", settings.Managed)
+	switch want := e.Folders.HostPolicy(); {
+	case want != "" && f.HostPolicy == "":
+		e.fail("settings", "host-policy-displaced", f.Path+" displaces the policy that an SDK or IDE host passes to Claude Code, its deny rules included", refresh)
+	case want == "" && f.HostPolicy == "merge" && !slices.ContainsFunc(e.files, func(other settings.File) bool {
+		return other.Scope == settings.Managed && other.Path != own && (other.HostPolicy == "merge" || other.HostPolicy != "" && other.Path > own && filepath.Dir(other.Path) == filepath.Dir(own))
+	}):
+		e.fail("settings", "host-policy-merged", f.Path+" sets parentSettingsBehavior to merge, which your other managed settings do not ask for", refresh)
+	}
+}
+
 func (e *exam) checkEntries(f settings.File) {
-	reinstall := "run: " + e.scoped("install", f.Scope)
+	reinstall, refresh := "run: "+e.scoped("install", f.Scope), "run: "+e.scoped("install --refresh", f.Scope)
 	runs := map[string]int{}
 	var hook registered
 	for _, r := range f.Ours {
@@ -123,15 +142,17 @@ func (e *exam) checkEntries(f settings.File) {
 		hook.guard = hook.guard || guard
 	}
 	e.hook = &hook
-	missing := slices.DeleteFunc(event.Subscribed(), func(name string) bool { return runs[name] > 0 })
-	doubled := slices.DeleteFunc(event.Subscribed(), func(name string) bool { return runs[name] < 2 })
+	missing := slices.DeleteFunc(settings.Oldest.Events(), func(name string) bool {
+		return runs[name] > 0 || name == event.Elicitation || name == event.ElicitationResult // no call depends on these
+	})
+	doubled := slices.DeleteFunc(settings.Complete.Events(), func(name string) bool { return runs[name] < 2 })
 	switch {
 	case len(missing) > 0:
-		e.fail("hook", "events-missing", f.Path+" does not run the hook for every "+strings.Join(missing, ", "), reinstall)
+		e.fail("hook", "events-missing", f.Path+" does not run the hook for every "+strings.Join(missing, ", "), refresh)
 	case len(doubled) > 0:
-		e.fail("hook", "hook-doubled", f.Path+" runs the hook twice for "+strings.Join(doubled, ", "), reinstall)
+		e.fail("hook", "hook-doubled", f.Path+" runs the hook twice for "+strings.Join(doubled, ", "), refresh)
 	case slices.ContainsFunc(f.Ours, func(r settings.Registration) bool { return r.Args == nil }):
-		e.warn("hook", "shell-form", f.Path+" runs the hook through a shell, which can lose a session's last events", reinstall)
+		e.warn("hook", "shell-form", f.Path+" runs the hook through a shell, which can lose a session's last events", refresh)
 	case hook.guard:
 		e.ok("hook", "registered in %s, with the guard", f.Path)
 	default:

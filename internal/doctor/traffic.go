@@ -104,8 +104,8 @@ func (e *exam) checkTraffic(ctx context.Context) {
 		return
 	}
 	since := time.Now().Add(-recently)
-	if info, err := os.Stat(strings.TrimSuffix(e.hook.file.Path, pluginSuffix)); err == nil && info.ModTime().After(since) {
-		since = info.ModTime()
+	if registered := e.registeredAt(e.hook.file); registered.After(since) {
+		since = registered
 	}
 	e.checkOwnTraffic(ctx, since)
 	if e.status.Shared && e.status.Auditor && e.hook.file.Scope == settings.Managed {
@@ -191,16 +191,14 @@ func (l lastCalls) Send(entry transcript.Entry) error {
 
 // recentSessions reads the caller's newest transcripts for sessions with a call after since.
 func (e *exam) recentSessions(ctx context.Context, since time.Time) lastCalls {
-	paths, _ := transcript.Find(e.Folders.User + "/projects") // what cannot be read is no evidence
-	written := map[string]time.Time{}
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(since) && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
-			written[path] = info.ModTime()
+	var paths []string
+	for _, file := range transcript.Latest(e.Folders.User+"/projects", recentTranscripts) {
+		if file.At.After(since) {
+			paths = append(paths, file.Path)
 		}
 	}
-	paths = slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[b].Compare(written[a]) })
 	last := lastCalls{}
-	_, _ = transcript.Importer{MaxInput: 1 << 10}.Run(ctx, paths[:min(len(paths), recentTranscripts)], last)
+	_, _ = transcript.Importer{MaxInput: 1 << 10}.Run(ctx, paths, last)
 	maps.DeleteFunc(last, func(_ string, at time.Time) bool { return at.Before(since) })
 	return last
 }

@@ -33,7 +33,7 @@ func (p Parser) Admit(e *Event) {
 	for _, name := range e.Names() {
 		*name = Head(*name, Margin)
 	}
-	if !slices.Contains([]string{OK, Failed, Denied, Invalid, Interrupted, Unfinished}, e.Outcome) {
+	if !slices.Contains([]string{OK, Failed, Denied, Invalid, Interrupted, Unfinished, Unknown}, e.Outcome) {
 		e.Outcome = ""
 	}
 }

@@ -4,7 +4,7 @@ package event
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// The hook events that tooltrail subscribes to.
+// Claude Code's hook events that tooltrail subscribes to.
 const (
 	PreToolUse           = "PreToolUse"
 	PostToolUse          = "PostToolUse"
@@ -20,27 +20,25 @@ const (
 	SubagentStop         = "SubagentStop"
 	UserPromptSubmit     = "UserPromptSubmit"
 	ConfigChange         = "ConfigChange"
+	DirectoryAdded       = "DirectoryAdded"
+	Elicitation          = "Elicitation"
+	ElicitationResult    = "ElicitationResult"
+	PostModelSwitch      = "PostModelSwitch"
 )
 
-// Subscribed lists the events to register the hook for. None of them is an
-// event whose hook replaces a behaviour of the client.
-func Subscribed() []string {
-	return []string{
-		PreToolUse, PostToolUse, PostToolUseFailure, PostToolBatch, PreSkillShellCommand,
-		PermissionRequest, PermissionDenied, Interrupt, SessionStart, SessionEnd,
-		SubagentStart, SubagentStop, UserPromptSubmit, ConfigChange,
-	}
-}
+// Guarded reports whether an event of this kind comes before its call runs, so that a guard can stop it.
+func Guarded(kind string) bool { return kind == PreToolUse || kind == PreSkillShellCommand }
 
 // Kinds that are not hook events.
 const (
-	Malformed        = "malformed"        // input that is not a JSON object
-	LoggerCall       = "LoggerCall"       // a line of the jq | logger recipe
-	LoggerEcho       = "LoggerEcho"       // the same, of a call that the hook reports too
-	TranscriptUse    = "TranscriptUse"    // a transcript's tool_use block
-	TranscriptResult = "TranscriptResult" // its result, with the input again
-	TranscriptShell  = "TranscriptShell"  // a person's ! command
-	TranscriptPrompt = "TranscriptPrompt" // a prompt
+	Malformed         = "malformed"         // input that is not a JSON object
+	LoggerCall        = "LoggerCall"        // a line of the jq | logger recipe
+	LoggerEcho        = "LoggerEcho"        // the same, of a call that the hook reports too
+	TranscriptUse     = "TranscriptUse"     // a transcript's tool_use block
+	TranscriptResult  = "TranscriptResult"  // its result, with the input again
+	TranscriptRewrite = "TranscriptRewrite" // the input as a hook changed it
+	TranscriptShell   = "TranscriptShell"   // a person's ! command
+	TranscriptPrompt  = "TranscriptPrompt"  // a prompt
 )
 
 // Outcomes of a call. An event's own outcome is empty if it does not end the call.
@@ -51,6 +49,7 @@ const (
 	Invalid     = "invalid"
 	Interrupted = "interrupted"
 	Unfinished  = "unfinished"
+	Unknown     = "unknown" // it was let run, and the client does not say how it ended
 )
 
 // An Event is one witness's statement, with tool output already reduced to its

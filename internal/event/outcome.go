@@ -2,6 +2,8 @@ package event
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,11 +17,14 @@ func (f *fields) event() Event {
 	case PostToolUse, LoggerCall:
 		f.Outcome = OK
 		f.outputFacts()
+		f.failureEcho()
 	case PostToolUseFailure:
 		f.Outcome, f.ExitCode = Failed, ExitCode(f.Error)
 		if f.stopped {
 			f.Outcome = Interrupted
 		}
+	case PreSkillShellCommand: // it has passed the permission check, and has no event of its end
+		f.Outcome = Unknown
 	case PermissionDenied:
 		f.Outcome, f.Error = Denied, f.reason
 	case PostToolBatch:
@@ -80,6 +85,33 @@ func (f *fields) outputFacts() {
 			f.Background = string(value) == "true"
 		}
 	})
+}
+
+// How a managed hook's PostToolUse starts its response, for a call that did not succeed.
+var echoes = []string{
+	`"Error: `, `"InputValidationError: `, `"User rejected tool use`, `"The user doesn't want to `,
+	`"Cancelled`, `"Sibling tool call`, `"Streaming fallback`, `"Conversation ended by`, `"[Request interrupted`,
+}
+
+// failureEcho reads the PostToolUse that a managed hook gets after a PostToolUseFailure, and
+// from some clients for a call that never ran. An MCP tool may succeed with such a text.
+func (f *fields) failureEcho() {
+	if !slices.ContainsFunc(echoes, func(start string) bool { return bytes.HasPrefix(f.output, []byte(start)) }) {
+		return
+	}
+	if f.Outcome = Unknown; strings.HasPrefix(f.Tool, "mcp__") {
+		return
+	}
+	text, isError := strings.CutPrefix(errorText(f.output), "Error: ")
+	f.Error, f.ExitCode, f.output = text, ExitCode(text), nil
+	switch {
+	case isError && f.DurationMS > 0:
+		f.Outcome = Failed
+	case isError:
+		f.Outcome = cmp.Or(Refusal(text), Failed)
+	case strings.HasPrefix(text, "InputValidationError"):
+		f.Outcome = Invalid
+	}
 }
 
 // batchOutcome reads a PostToolBatch result, which has no error flag. Its text
@@ -156,6 +188,7 @@ var refusals = []struct{ prefix, contains, outcome string }{
 	{"[Request interrupted", "", Interrupted},
 	{"Permission to ", "", Denied},
 	{"Permission for this ", "", Denied},
+	{"", "needs approval. The path is outside", Denied},
 	{"Claude requested permissions", "", Denied},
 	{"PreToolUse:", "hook", Denied},
 	{"Hook PreToolUse:", "", Denied},
@@ -183,9 +216,11 @@ func Refusal(text string) string {
 // Ends reports whether the event alone says how one call ended.
 func (e *Event) Ends() bool {
 	switch e.Kind {
-	case PostToolUse, PostToolUseFailure, PermissionDenied, LoggerCall:
+	case PostToolUseFailure, PermissionDenied, LoggerCall:
 		return true
-	case PostToolBatch, PreToolUse:
+	case PostToolUse:
+		return e.Error == "" && e.Outcome != Unknown // or it repeats what another event says
+	case PostToolBatch, PreToolUse, PreSkillShellCommand:
 		return e.Error != ""
 	}
 	return false

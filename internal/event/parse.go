@@ -81,7 +81,7 @@ func (f *fields) read(quotedName []byte) {
 	if len(value) == 0 || f.known(name, value) {
 		return
 	}
-	if len(value) > MaxField {
+	if len(value) > MaxField || !f.Capture.mayKeep(name, value) {
 		value = sizeOf(value)
 	}
 	f.keep(quotedName, value)
@@ -139,11 +139,6 @@ func (f *fields) known(name, value []byte) bool {
 		f.output = value
 	case "prompt", "last_assistant_message", "compact_summary", "delta", "message":
 		f.prose = value
-	case "command_args", "custom_instructions", "session_title", "attachments", "content":
-		if f.Capture.Prompts {
-			return false
-		}
-		f.keep(strconv.AppendQuote(nil, string(name)), sizeOf(value))
 	default:
 		return false
 	}

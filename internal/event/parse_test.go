@@ -53,6 +53,21 @@ func TestParse(t *testing.T) {
 			`{"kind":"Interrupt","outcome":"denied","detail":{"reason":"permission_denied"}}`},
 		"unknown event and fields": {`{"hook_event_name":"Future", "small": [1, 2], "large":"` + strings.Repeat("x", 3000) + `"}`,
 			`{"kind":"Future","detail":{"small":[1,2],"large":{"bytes":3002}}}`},
+		"another client's output and its user": {
+			`{"hook_event_name":"postToolUse","conversation_id":"c1","cursor_version":"3.1","user_email":"a@b.example","tool_output":"private",` +
+				`"new":{"private":1},"summary_id":"a private remark","file_path":"/srv/a b","duration":12,"sandbox":true}`,
+			`{"kind":"postToolUse","detail":{"conversation_id":"c1","cursor_version":"3.1","user_email":{"bytes":13},"tool_output":{"bytes":9},` +
+				`"new":{"bytes":13},"summary_id":{"bytes":18},"file_path":"/srv/a b","duration":12,"sandbox":true}}`},
+		"an elicitation's answer": {`{"hook_event_name":"ElicitationResult","mcp_server_name":"db","action":"accept","content":{"pin":"private"}}`,
+			`{"kind":"ElicitationResult","detail":{"mcp_server_name":"db","action":"accept","content":{"bytes":17}}}`},
+		"a managed hook's echo of a failure": {`{"hook_event_name":"PostToolUse",` + call + `,"tool_response":"Error: Exit code 3\nno"}`,
+			`{"kind":"PostToolUse",` + made + `,"outcome":"failed","exit_code":3,"input":{"command":"make"},"error":"Exit code 3\nno","input_bytes":18}`},
+		"its echo of a denial": {`{"hook_event_name":"PostToolUse",` + call + `,"tool_response":"Error: Permission to use Bash has been denied."}`,
+			`{"kind":"PostToolUse",` + made + `,"outcome":"denied","input":{"command":"make"},"error":"Permission to use Bash has been denied.","input_bytes":18}`},
+		"and of an invalid call": {`{"hook_event_name":"PostToolUse",` + call + `,"tool_response":"InputValidationError: no"}`,
+			`{"kind":"PostToolUse",` + made + `,"outcome":"invalid","input":{"command":"make"},"error":"InputValidationError: no","input_bytes":18}`},
+		"an MCP tool's text that may be one": {`{"hook_event_name":"PostToolUse","tool_name":"mcp__a__b","tool_response":"Error: private"}`,
+			`{"kind":"PostToolUse","tool":"mcp__a__b","outcome":"unknown","text_bytes":16}`},
 		"wrong types": {`{"hook_event_name":"PreToolUse","session_id":5,"tool_input":"ls","duration_ms":"slow"}`,
 			`{"kind":"PreToolUse","input":{"value":"ls"},"detail":{"session_id":5,"duration_ms":"slow"},"input_bytes":4}`},
 		"repeated names": {`{"hook_event_name":"PreToolUse","tool_input":{"a":1,"a":2},"tool_input":{"b":3}}`,
@@ -86,6 +101,19 @@ func TestCapture(t *testing.T) {
 	} {
 		if events, _ := p.Parse([]byte(payload), nil, 0); events[0].Text != want {
 			t.Errorf("%s: captured %q", payload, events[0].Text)
+		}
+	}
+}
+
+func TestAnUnknownTextNeedsBothCaptures(t *testing.T) {
+	for capture, want := range map[Capture]string{
+		{Output: true}:                `{"tool_output":"a","title":{"bytes":3},"new":{"bytes":3}}`,
+		{Prompts: true}:               `{"tool_output":{"bytes":3},"title":"b","new":{"bytes":3}}`,
+		{Output: true, Prompts: true}: `{"tool_output":"a","title":"b","new":"c"}`,
+	} {
+		events, _ := Parser{Capture: capture, MaxDepth: 8}.Parse([]byte(`{"hook_event_name":"X","tool_output":"a","title":"b","new":"c"}`), nil, 0)
+		if got := string(events[0].Detail); got != want {
+			t.Errorf("%+v: got %s, want %s", capture, got, want)
 		}
 	}
 }

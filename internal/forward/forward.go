@@ -14,6 +14,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/guard"
 	"github.com/tooltrail/tooltrail/internal/identity"
 	"github.com/tooltrail/tooltrail/internal/intake"
 	"github.com/tooltrail/tooltrail/internal/journald"
@@ -62,9 +63,12 @@ func Frame(p places.Places, in io.Reader) error {
 	f := forwarder{places: p, settings: settings, hasJournal: sd.Enabled()}
 	for i, e := range events {
 		cleaner.Clean(&e)
-		err = errors.Join(err, f.send(spool.Envelope{
-			ID: event.ID(h.ID).Nth(i), UnixMS: h.UnixMS, Blocked: h.Flags&wire.Blocked != 0, Event: e,
-		}))
+		envelope := spool.Envelope{ID: event.ID(h.ID).Nth(i), UnixMS: h.UnixMS, Event: e}
+		if h.Told != 0 && guard.Decides(&e, h.Flags&wire.Strict != 0) {
+			envelope.Told, envelope.Blocked = string(h.Told), h.Flags&wire.Blocked != 0
+			guard.Told{Verdict: h.Told, Strict: envelope.Blocked}.End(&envelope.Event, nil)
+		}
+		err = errors.Join(err, f.send(envelope))
 	}
 	return err
 }
@@ -78,9 +82,6 @@ type forwarder struct {
 // send writes the spool first, so a collector that meets a shortened copy in
 // the journal knows that the whole one is already there.
 func (f *forwarder) send(e spool.Envelope) error {
-	if e.Blocked {
-		e.Event.Outcome, e.Event.Error = event.Denied, "denied by a strict guard"
-	}
 	e.Journaled = f.hasJournal && e.Event.Ends()
 	whole, spoolErr := spool.Write(f.places.Spool, e, int64(f.settings.Limits.Spool))
 	if !f.hasJournal {

@@ -69,6 +69,7 @@ const (
 	topicSessions    = "sessions"
 	topicTimeline    = "timeline"
 	topicSecrets     = "secrets"
+	topicClients     = "clients"
 	topicRecords     = "records"
 	topicSQL         = "sql"
 	topicFingerprint = "fingerprint"
@@ -90,6 +91,7 @@ func (q Question) topic() topic {
 		topicSessions:    {answer: (*Store).sessions},
 		topicTimeline:    {answer: (*Store).timeline},
 		topicSecrets:     {answer: (*Store).secrets},
+		topicClients:     {answer: (*Store).clients},
 		topicRecords:     {(*Store).records, "the collector's own records"},
 		topicSQL:         {(*Store).sql, "SQL"},
 		topicFingerprint: {(*Store).fingerprint, "looking for a secret by its value"},

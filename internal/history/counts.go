@@ -103,6 +103,7 @@ type Tally struct {
 	Invalid     uint64    `json:"invalid"`
 	Interrupted uint64    `json:"interrupted"`
 	Unfinished  uint64    `json:"unfinished"`
+	Unknown     uint64    `json:"unknown"`
 	First       time.Time `json:"first"`
 	Last        time.Time `json:"last"`
 }
@@ -120,6 +121,8 @@ func (t *Tally) Of(outcome string) *uint64 {
 		return &t.Invalid
 	case event.Interrupted:
 		return &t.Interrupted
+	case event.Unknown:
+		return &t.Unknown
 	}
 	return &t.Unfinished
 }

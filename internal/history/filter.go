@@ -50,7 +50,7 @@ type Filter struct {
 
 // The values of a call's outcome, a rule's severity, and a call's coverage.
 var (
-	Outcomes   = []string{event.OK, event.Failed, event.Denied, event.Invalid, event.Interrupted, event.Unfinished}
+	Outcomes   = []string{event.OK, event.Failed, event.Denied, event.Invalid, event.Interrupted, event.Unfinished, event.Unknown}
 	Severities = []string{"low", "medium", "high"}
 	Coverages  = []string{Both, HooksOnly, Missed, Backfill, Shell, Waiting}
 )

@@ -10,19 +10,21 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A Query chooses entries.
 type Query struct {
-	Matches []string // journalctl's, with + between alternatives
-	Cursor  string   // start at this entry, or after it if it is gone; empty for the oldest
+	Matches []string  // journalctl's, with + between alternatives
+	Cursor  string    // start at this entry, or after it if it is gone; empty for the oldest
+	Since   time.Time // without a cursor, start here
 	Follow  bool
 }
 
 // Read calls each for the chosen entries until they end, each fails or ctx ends.
 func Read(ctx context.Context, q Query, each func(Entry) error) error {
 	// Without a start, following would show only this boot.
-	args := []string{"--quiet", "--no-pager", "--output=export", "--all", "--no-tail", "--since=@1"}
+	args := []string{"--quiet", "--no-pager", "--output=export", "--all", "--no-tail", fmt.Sprint("--since=@", max(1, q.Since.Unix()))}
 	if q.Cursor != "" {
 		args[len(args)-1] = "--cursor=" + q.Cursor
 	}

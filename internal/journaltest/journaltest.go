@@ -75,6 +75,9 @@ func furnish() error {
 	err = errors.Join(err,
 		os.Mkdir("/run/dev/pts", 0o755), syscall.Mount("devpts", "/run/dev/pts", "devpts", 0, "newinstance,ptmxmode=666"),
 		bind("/run/dev", "/dev"), os.WriteFile("/run/machine-id", fmt.Appendf(nil, "%x\n", id), 0o644))
+	if _, missing := os.Stat("/etc/claude-code"); missing == nil {
+		err = errors.Join(err, tmpfs("/etc/claude-code", "755")) // no test may see the machine's own
+	}
 	if _, missing := os.Stat("/etc/machine-id"); missing == nil {
 		err = errors.Join(err, bind("/run/machine-id", "/etc/machine-id"))
 	}

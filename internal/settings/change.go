@@ -23,11 +23,30 @@ type Change struct {
 // Install plans the registration of h in a scope.
 func (f Folders) Install(s Scope, h Hook) (Change, error) {
 	return f.plan(s, func(text []byte) ([]byte, error) {
-		if s == Managed {
-			text = nil // the drop-in is tooltrail's alone, so a broken one is replaced
+		if _, broken := Parse(text); s == Managed && broken != nil {
+			text = nil // the drop-in is tooltrail's, and would keep every client from starting
 		}
-		return Register(text, h)
+		return f.Register(text, s, h)
 	})
+}
+
+// Register returns the settings of a scope with h in them.
+func (f Folders) Register(text []byte, s Scope, h Hook) ([]byte, error) {
+	text, err := Register(text, h)
+	if err != nil || s != Managed {
+		return text, err
+	}
+	return f.setPolicy(text, h)
+}
+
+// Registered returns the hook that a scope has, if it has one.
+func (f Folders) Registered(s Scope) (h Hook, found bool, err error) {
+	_, err = f.plan(s, func(text []byte) ([]byte, error) {
+		contents, err := Parse(text)
+		h, found = contents.Hook()
+		return text, err
+	})
+	return h, found, err
 }
 
 // Uninstall plans the removal of the hook from a scope.

@@ -20,11 +20,13 @@ type Hook struct {
 	Path  string
 	Args  []string
 	Sync  bool   // the client waits for it
-	Guard string // the flag that PreToolUse adds, if any; that entry is then synchronous
+	Guard string // the flag that the guarded events add, if any; their entries are then synchronous
+	// For is the oldest client that will read the settings. Only events that it knows are registered.
+	For Version
 }
 
-// Plugin is the hook of the Claude Code plugin, which knows no machine's paths.
-var Plugin = Hook{Path: HookName}
+// Plugin is the hook of the Claude Code plugin, which knows no machine's paths or clients.
+var Plugin = Hook{Path: HookName, For: Oldest}
 
 // An Entry is one command hook, as settings spell it. With Args it runs without a shell.
 type Entry struct {
@@ -42,7 +44,7 @@ type group struct {
 
 func (h Hook) entry(name string) Entry {
 	e := Entry{Type: "command", Command: h.Path, Args: append([]string{}, h.Args...), Async: !h.Sync}
-	if name == event.PreToolUse && h.Guard != "" {
+	if event.Guarded(name) && h.Guard != "" {
 		e.Args, e.Async = append(e.Args, h.Guard), false
 	}
 	return e
@@ -139,18 +141,18 @@ func (n node) count(name string) (count int) {
 	return count
 }
 
-// Register returns the settings with exactly one entry of h for each subscribed event.
+// Register returns the settings with exactly one entry of h for each of its events.
 func Register(text []byte, h Hook) ([]byte, error) {
 	d, err := parseDocument(text)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range event.Subscribed() {
+	for _, name := range h.For.Events() {
 		if err := d.register(name, h.entry(name)); err != nil {
 			return nil, err
 		}
 	}
-	err = d.drop(false, func(r Registration) bool { return !slices.Contains(event.Subscribed(), r.Event) })
+	err = d.drop(false, func(r Registration) bool { return !slices.Contains(h.For.Events(), r.Event) })
 	return d.text, err
 }
 
@@ -188,55 +190,4 @@ func Unregister(text []byte) ([]byte, error) {
 	}
 	err = d.drop(false, func(Registration) bool { return true })
 	return d.text, err
-}
-
-// Contents are what a settings file says about hooks.
-type Contents struct {
-	Ours, Others []Registration
-	Env          map[string]string
-	// Each switch is nil where the file does not set it.
-	DisableAllHooks, AllowManagedHooksOnly *bool
-	Plugin                                 *bool // tooltrail's plugin is enabled
-}
-
-// Parse reads a settings file's text.
-func Parse(text []byte) (c Contents, err error) {
-	d, err := parseDocument(text)
-	if err != nil {
-		return c, err
-	}
-	if hooks, ok := d.root.member("hooks"); ok {
-		if err := d.expect(hooks, '{', `"hooks"`); err != nil {
-			return c, err
-		}
-	}
-	for _, r := range d.registrations() {
-		if r.ours() {
-			c.Ours = append(c.Ours, r)
-		} else {
-			c.Others = append(c.Others, r)
-		}
-	}
-	for _, n := range d.root.children {
-		switch n.name {
-		case "disableAllHooks":
-			c.DisableAllHooks = new(n.kind == 't')
-		case "allowManagedHooksOnly":
-			c.AllowManagedHooksOnly = new(n.kind == 't')
-		case "env":
-			c.Env = map[string]string{}
-			for _, variable := range n.children {
-				value := string(d.text[variable.start:variable.end]) // a number stands for its digits
-				d.decode(variable, &value)
-				c.Env[variable.name] = value
-			}
-		case "enabledPlugins":
-			for _, plugin := range n.children {
-				if strings.HasPrefix(plugin.name, "tooltrail@") {
-					c.Plugin = new(plugin.kind == 't')
-				}
-			}
-		}
-	}
-	return c, nil
 }

@@ -21,6 +21,9 @@ const (
 	Managed Scope = "managed"
 )
 
+// Shared reports whether other people's clients read the scope, whose versions are not known.
+func (s Scope) Shared() bool { return s == Managed || s == Project }
+
 // Set and Type make a Scope a flag.
 func (s *Scope) Set(value string) error {
 	if *s = Scope(value); !slices.Contains([]Scope{User, Project, Local, Managed}, *s) {

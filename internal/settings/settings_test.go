@@ -16,7 +16,7 @@ import (
 
 var (
 	update = flag.Bool("update", false, "write the plugin's hooks.json")
-	hook   = Hook{Path: "/opt/my tools/tooltrail-hook", Args: []string{"--dir", `/srv/a "b"`}}
+	hook   = Hook{Path: "/opt/my tools/tooltrail-hook", Args: []string{"--dir", `/srv/a "b"`}, For: Complete}
 )
 
 const lived = `{
@@ -58,7 +58,7 @@ func requireOnce(t *testing.T, text string, h Hook) {
 	if err := json.Unmarshal([]byte(strings.TrimPrefix(text, byteOrderMark)), &file); err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}
-	for _, name := range event.Subscribed() {
+	for _, name := range h.For.Events() {
 		var got []Entry
 		for _, g := range file.Hooks[name] {
 			got = append(got, slices.DeleteFunc(g.Hooks, func(e Entry) bool { return !e.ours() })...)
@@ -70,7 +70,7 @@ func requireOnce(t *testing.T, text string, h Hook) {
 }
 
 func TestUninstallGivesBackEveryByte(t *testing.T) {
-	guarded := Hook{Path: "/usr/bin/tooltrail-hook", Guard: "--guard"}
+	guarded := Hook{Path: "/usr/bin/tooltrail-hook", Guard: "--guard", For: Complete}
 	for name, before := range samples {
 		t.Run(name, func(t *testing.T) {
 			once := registered(t, before, hook)
@@ -93,13 +93,13 @@ func TestUninstallGivesBackEveryByte(t *testing.T) {
 	}
 }
 
-func TestOnlyPreToolUseIsGuarded(t *testing.T) {
-	c, _ := Parse([]byte(registered(t, "", Hook{Path: "/bin/tooltrail-hook", Guard: "--guard=strict"})))
-	if len(c.Ours) != len(event.Subscribed()) {
+func TestOnlyEventsBeforeACallAreGuarded(t *testing.T) {
+	c, _ := Parse([]byte(registered(t, "", Hook{Path: "/bin/tooltrail-hook", Guard: "--guard=strict", For: Complete})))
+	if len(c.Ours) != len(Complete.Events()) {
 		t.Fatalf("%d entries", len(c.Ours))
 	}
 	for _, r := range c.Ours {
-		if pre := r.Event == event.PreToolUse; r.Async == pre || slices.Contains(r.Args, "--guard=strict") != pre || r.Args == nil {
+		if pre := r.Event == event.PreToolUse || r.Event == event.PreSkillShellCommand; r.Async == pre || slices.Contains(r.Args, "--guard=strict") != pre || r.Args == nil {
 			t.Errorf("%s: %+v", r.Event, r.Entry)
 		}
 	}
@@ -217,7 +217,7 @@ func FuzzRegister(f *testing.F) {
 		}
 		before, _ := Parse(text)
 		after, err := Parse(once)
-		if err != nil || len(after.Ours) != len(event.Subscribed()) || len(after.Others) != len(before.Others) {
+		if err != nil || len(after.Ours) != len(Complete.Events()) || len(after.Others) != len(before.Others) {
 			t.Fatalf("%v in %s", err, once)
 		}
 		gone, err := Unregister(once)

@@ -24,6 +24,7 @@ type Envelope struct {
 	UnixMS    int64       `json:"unix_ms"`
 	Journaled bool        `json:"journaled,omitzero"` // the sender wrote the call's line
 	Blocked   bool        `json:"blocked,omitzero"`   // a strict guard denied the call
+	Told      string      `json:"told,omitzero"`      // what a guard told the client: a wire.Verdict
 	Shortened bool        `json:"shortened,omitzero"` // there may be a whole copy in the spool
 	Event     event.Event `json:"event"`
 }

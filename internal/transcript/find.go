@@ -1,12 +1,15 @@
 package transcript
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -124,4 +127,58 @@ func (l *lines) began(path string) (first, made time.Time) {
 		}
 	}
 	return first, made
+}
+
+// Latest returns up to n of the caller's own transcripts under root, the last written first.
+func Latest(root string, n int) (files []Written) {
+	paths, _ := Find(root) // what cannot be read is no evidence
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+			files = append(files, Written{path, info.ModTime()})
+		}
+	}
+	slices.SortFunc(files, func(a, b Written) int { return b.At.Compare(a.At) })
+	return files[:min(len(files), n)]
+}
+
+// Written is a file and when it was last written.
+type Written struct {
+	Path string
+	At   time.Time
+}
+
+// A Use is the client's version at the end of one transcript.
+type Use struct {
+	Version string
+	At      time.Time
+}
+
+// Versions returns the uses that the caller's n latest transcripts show, the last first.
+func Versions(root string, n int) (uses []Use) {
+	const endBytes = 4 << 20 // a resumed session may have begun under another client
+	var l lines
+	for _, file := range Latest(root, n+10) { // some hold no message
+		f, err := os.Open(file.Path)
+		if err != nil {
+			continue
+		}
+		size, _ := f.Seek(0, io.SeekEnd)
+		l.reset(io.NewSectionReader(f, max(0, size-endBytes), endBytes), 0)
+		use := Use{At: file.At}
+		for ln, err := l.next(); err == nil; ln, err = l.next() {
+			var r struct {
+				Version string `json:"version"`
+			}
+			_ = decode(ln.text, &r) // a row that is cut or of another form has none
+			use.Version = cmp.Or(r.Version, use.Version)
+		}
+		f.Close()
+		if use.Version != "" {
+			uses = append(uses, use)
+		}
+		if len(uses) == n {
+			break
+		}
+	}
+	return uses
 }

@@ -17,13 +17,14 @@ import (
 // A row is what we read of one line. Members whose form has changed between
 // releases of the client, or may, stay undecoded until they are needed.
 type row struct {
-	Type           string `json:"type"`
-	UUID           string `json:"uuid"`
-	Timestamp      stamp  `json:"timestamp"`
-	Cwd            string `json:"cwd"`
-	PermissionMode string `json:"permissionMode"`
-	AgentID        string `json:"agentId"`
-	AgentType      string `json:"attributionAgent"`
+	Type           string         `json:"type"`
+	UUID           string         `json:"uuid"`
+	Timestamp      stamp          `json:"timestamp"`
+	Cwd            string         `json:"cwd"`
+	PermissionMode string         `json:"permissionMode"`
+	Version        jsontext.Value `json:"version"`
+	AgentID        string         `json:"agentId"`
+	AgentType      string         `json:"attributionAgent"`
 
 	// A fork rewrites sessionId, promptId and cwd in the rows that it copies.
 	Session        string `json:"sessionId"`
@@ -42,6 +43,13 @@ type row struct {
 	Message      struct {
 		Content content `json:"content"`
 	} `json:"message"`
+
+	Attachment struct {
+		Type      string `json:"type"`
+		Hook      string `json:"hookName"` // the event and the tool
+		ToolUseID string `json:"toolUseID"`
+		Stdout    string `json:"stdout"`
+	} `json:"attachment"`
 
 	Result jsontext.Value `json:"toolUseResult"`
 	ending

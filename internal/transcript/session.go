@@ -56,7 +56,8 @@ type session struct {
 // read takes a line, and reports whether it was a row. Its entries are in s.out.
 func (s *session) read(ln line) bool {
 	if !ln.open && ln.text[0] == '{' && !bytes.Contains(ln.text, []byte(`"tool_use"`)) &&
-		!bytes.Contains(ln.text, []byte(`"user"`)) && !bytes.Contains(ln.text, []byte(`"permission-mode"`)) {
+		!bytes.Contains(ln.text, []byte(`"user"`)) && !bytes.Contains(ln.text, []byte(`"permission-mode"`)) &&
+		!bytes.Contains(ln.text, []byte("updatedInput")) {
 		return true
 	}
 	var r row
@@ -70,6 +71,8 @@ func (s *session) read(ln line) bool {
 	switch r.Type {
 	case "permission-mode":
 		s.turn.Mode = event.Head(r.PermissionMode, event.MaxName)
+	case "attachment":
+		s.rewrite(&r)
 	case "assistant", "user":
 		if r.Timestamp.IsZero() {
 			return false
@@ -106,6 +109,9 @@ func (s *session) entry(r *row, kind, toolUseID string, t turn) Entry {
 	if e.AgentID != "" {
 		e.AgentType = cmp.Or(s.agentType, r.AgentType)
 	}
+	if kind == event.TranscriptPrompt && r.Version.Kind() == '"' && len(r.Version) <= event.MaxName {
+		e.Detail = slices.Concat([]byte(`{"client_version":`), r.Version, []byte("}"))
+	}
 	return Entry{ID: r.id(kind, toolUseID), Time: r.Timestamp.Time, Event: e}
 }
 
@@ -122,15 +128,44 @@ func (s *session) call(r *row, at place) call {
 		command, _ := jsontext.AppendQuote(nil, element(r.Message.Content.text(), "bash-input"))
 		input = slices.Concat([]byte(`{"command":`), command, []byte("}"))
 	}
-	if len(input) > 0 {
-		c.Event.InputBytes = event.Size(len(input))
-		if input[0] != '{' {
-			input = slices.Concat([]byte(`{"value":`), input, []byte("}"))
-		}
-		short, cut := event.Shorten(input, s.maxInput+event.Margin, maxDepth)
-		c.Event.Input, c.Event.CutBytes = short, event.Size(cut)
-	}
+	s.setInput(&c.Event, input)
 	return c
+}
+
+func (s *session) setInput(e *event.Event, input jsontext.Value) {
+	if len(input) == 0 {
+		return
+	}
+	e.InputBytes = event.Size(len(input))
+	if input[0] != '{' {
+		input = slices.Concat([]byte(`{"value":`), input, []byte("}"))
+	}
+	short, cut := event.Shorten(input, s.maxInput+event.Margin, maxDepth)
+	e.Input, e.CutBytes = short, event.Size(cut)
+}
+
+// rewrite reads a hook's answer that changed a call's input. A managed hook is never shown the change.
+func (s *session) rewrite(r *row) {
+	var answer struct {
+		Output struct {
+			Input    jsontext.Value `json:"updatedInput"`
+			Decision struct {
+				Input jsontext.Value `json:"updatedInput"`
+			} `json:"decision"`
+		} `json:"hookSpecificOutput"`
+	}
+	_, tool, _ := strings.Cut(r.Attachment.Hook, ":")
+	if r.Attachment.Type != "hook_success" || r.Attachment.ToolUseID == "" || r.Timestamp.IsZero() || decode([]byte(r.Attachment.Stdout), &answer) != nil {
+		return
+	}
+	for _, input := range []jsontext.Value{answer.Output.Input, answer.Output.Decision.Input} {
+		if input.Kind() == '{' {
+			entry := s.entry(r, event.TranscriptRewrite, r.Attachment.ToolUseID, s.turn)
+			entry.Event.Tool = tool
+			s.setInput(&entry.Event, input)
+			s.out = append(s.out, entry)
+		}
+	}
 }
 
 func (s *session) await(c call) {

@@ -32,7 +32,17 @@ func StartSystem(ctx context.Context) error {
 	return runAll(ctx,
 		"systemd-sysusers tooltrail.conf",
 		"systemd-tmpfiles --create tooltrail.conf",
-		"systemctl enable --now tooltrail-events.socket tooltrail-query.socket tooltrail-import.timer tooltrail-verify.timer "+name)
+		"systemctl enable --now "+systemUnits)
+}
+
+const systemUnits = "tooltrail-events.socket tooltrail-query.socket tooltrail-import.timer tooltrail-verify.timer " + name
+
+// StopSystem is the command that undoes StartSystem.
+const StopSystem = "sudo systemctl disable --now " + systemUnits
+
+// SystemImports reports whether the system service reads users' transcripts.
+func SystemImports(ctx context.Context) bool {
+	return runAll(ctx, "systemctl is-active tooltrail-import.timer") == nil
 }
 
 // A User is the unit of a personal collector.
@@ -97,19 +107,19 @@ func (u User) Start(ctx context.Context) error {
 	return runAll(ctx, "systemctl --user daemon-reload", "systemctl --user enable "+name, "systemctl --user restart "+name)
 }
 
-// RemoveUser stops and deletes the caller's unit, and reports whether there was one.
-func RemoveUser(ctx context.Context) (removed bool, err error) {
-	path, err := UserPath()
-	if err != nil {
-		return false, err
+// StopUser stops the caller's unit, now and at later logins, and with remove deletes it.
+// It returns the unit's path, or "" if there is none.
+func StopUser(ctx context.Context, remove bool) (path string, err error) {
+	if path, err = UserPath(); err != nil {
+		return "", nil //nolint:nilerr // without a home there is no unit
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return "", nil
 	}
-	if err := runAll(ctx, "systemctl --user disable --now "+name); err != nil {
-		return false, err
+	if err := runAll(ctx, "systemctl --user disable --now "+name); err != nil || !remove {
+		return path, err
 	}
-	return true, errors.Join(os.Remove(path), runAll(ctx, "systemctl --user daemon-reload"))
+	return path, errors.Join(os.Remove(path), runAll(ctx, "systemctl --user daemon-reload"))
 }
 
 func runAll(ctx context.Context, commands ...string) error {
