@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/collectortest"
 )
 
 func TestAlertIsPromptRedactedAndOutlastsAnOutage(t *testing.T) {

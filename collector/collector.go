@@ -1,6 +1,4 @@
-// Package collector takes events from the socket, the spool and the journal,
-// passes them through one pipeline into the ledger, and runs the sinks that
-// follow it and the query socket.
+// Package collector wires the parts of `tooltrail serve` together, and keeps their schedule.
 package collector
 
 import (
@@ -12,20 +10,26 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"github.com/tooltrail/tooltrail/collector/removals"
+	"github.com/tooltrail/tooltrail/sinks/journal"
+
+	"github.com/tooltrail/tooltrail/collector/ingest"
+	"github.com/tooltrail/tooltrail/collector/logbook"
+	"github.com/tooltrail/tooltrail/collector/server"
+	"github.com/tooltrail/tooltrail/collector/signing"
+	"github.com/tooltrail/tooltrail/collector/storage"
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/erasure"
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/host/places"
+	"github.com/tooltrail/tooltrail/internal/host/state"
 	"github.com/tooltrail/tooltrail/internal/ledger"
-	"github.com/tooltrail/tooltrail/internal/places"
-	"github.com/tooltrail/tooltrail/internal/spool"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/store"
 	"github.com/tooltrail/tooltrail/sinks/alert"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
-	"github.com/tooltrail/tooltrail/sinks/journal"
 )
 
 // How long a stop waits for the store to take the last records, which otherwise
@@ -41,76 +45,68 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// A Collector is one run of `tooltrail serve`.
-type Collector struct {
+// A collector is one run's parts. Each uses only those before it.
+type collector struct {
 	Options
-	uid     uint32
-	shared  bool // it serves every user
-	host    string
-	started time.Time
-	keys    keys
-
-	pipeline atomic.Pointer[pipeline] // replaced whole by a reload
-	ledger   *ledger.Ledger
-	store    clickhouse.Store
-	sink     *clickhouse.Sink
+	logbook  *logbook.Writer
+	storage  *storage.Storage
+	ingest   *ingest.Ingest
+	notary   *signing.Notary
+	removals *removals.Removals
+	metrics  *metrics
 	lines    *journal.Sink
 	alerts   *alert.Sink
-	lanes    *lanes
-	metrics  *metrics
-
-	spooling   sync.Mutex // one round of the drain at a time
-	drain      *spool.Drain
-	notes      chan ledger.Entry // the collector's own records, waiting for the ledger
-	writeError atomic.Pointer[error]
-	hasJournal atomic.Bool
-
-	server      config.ClickHouse // as at the start, since a reload does not change the store
-	checkpoints *checkpoints
-	book        *erasure.Book
-	removing    sync.RWMutex // held for reading by whatever must not see records change
-
-	newTranscripts atomic.Bool // since coverage was last looked at
 }
 
 // Run serves until ctx ends, and then stops cleanly.
 func Run(ctx context.Context, o Options) error {
-	c := &Collector{Options: o, uid: uint32(os.Getuid()), started: time.Now(), notes: make(chan ledger.Entry, 1024)}
-	c.shared = c.uid == 0 || o.Places.IsSystem()
 	settings, err := o.Load()
 	if err != nil {
 		return err
 	}
-	runStore, err := c.storeRunner(settings.ClickHouse)
-	if err != nil {
+	if err := storage.Check(settings.ClickHouse); err != nil {
 		return err
 	}
-	lock, err := c.prepareFolders()
+	shared := os.Getuid() == 0 || o.Places.IsSystem()
+	lock, err := state.Prepare(o.Places, shared)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := c.open(settings); err != nil {
+	l, recovery, err := ledger.Open(filepath.Join(o.Places.State, "ledger"), int64(settings.Limits.Ledger))
+	if err != nil {
 		return err
 	}
-	defer c.ledger.Close()
-	events, queries, err := c.listen()
+	defer l.Close()
+	c := &collector{Options: o}
+	if err := c.wire(l, settings, shared); err != nil {
+		return err
+	}
+	c.recordStart(recovery)
+	_, _ = c.notary.Sign() // KeepSigning tries again
+	events, queries, err := state.Listen(o.Places)
 	if err != nil {
 		return err
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	routes := &server.Server{
+		Version: o.Version, Limit: int64(settings.Limits.Ledger), Metrics: c.metrics.handler,
+		Ingest: c.ingest, Logbook: c.logbook, Storage: c.storage, Notary: c.notary, Removals: c.removals,
+	}
 
 	// Stages stop in the order that data flows, so each drains into a live one.
-	store := start(func(ctx context.Context) { fail(runStore(ctx)) })
-	sinks := start(c.sink.Run, c.lines.Run, c.alerts.Run, c.writeNotes)
+	store := start(func(ctx context.Context) { fail(c.storage.Attach(ctx)) })
+	sinks := start(c.storage.Sink.Run, c.storage.Follower.Run, c.lines.Run, c.alerts.Run, c.logbook.Run)
 	sources := start(
-		func(ctx context.Context) { c.serveEvents(ctx, events) },
-		func(ctx context.Context) { c.serveQueries(ctx, queries) },
-		c.serveMetrics, c.followSpool, c.followJournal, c.importTranscripts, c.keepHouse, c.watchStore,
-		c.keepSigning, c.keepAnnouncing, c.keepRemoving,
+		func(ctx context.Context) { c.ingest.ServeSocket(ctx, events) }, c.ingest.FollowSpool, c.ingest.FollowJournal, c.importTranscripts,
+		func(ctx context.Context) { routes.Serve(ctx, queries) }, c.serveMetrics,
+		c.maintain, c.watchStore, c.notary.KeepSigning, c.notary.KeepAnnouncing,
+		func(ctx context.Context) {
+			c.removals.Run(ctx, func() config.Retention { return c.settings().Retention })
+		},
 	)
-	c.Log.Info("collecting", "socket", o.Places.EventSocket(), "log", c.ledger.Head().Log, "every_user", c.shared)
+	c.Log.Info("collecting", "socket", o.Places.EventSocket(), "log", l.Head().Log, "every_user", shared)
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
 
 	<-ctx.Done()
@@ -126,73 +122,76 @@ func Run(ctx context.Context, o Options) error {
 	return nil
 }
 
-func (c *Collector) open(settings config.Config) (err error) {
-	if c.host, err = hostName(settings); err != nil {
+func (c *collector) wire(l *ledger.Ledger, settings config.Config, shared bool) error {
+	host, err := store.HostName(settings)
+	if err != nil {
 		return err
 	}
-	if c.keys, err = loadKeys(filepath.Join(c.Places.State, "keys")); err != nil {
+	keys, err := state.LoadKeys(c.Places)
+	if err != nil {
 		return err
 	}
-	if err := c.configure(settings); err != nil {
+	book, err := erasure.OpenBook(filepath.Join(c.Places.State, state.BookFile))
+	if err != nil {
 		return err
 	}
-	c.server = settings.ClickHouse
-	if c.book, err = erasure.OpenBook(filepath.Join(c.Places.State, bookFile)); err != nil {
-		return err
-	}
-	var recovery ledger.Recovery
-	if c.ledger, recovery, err = ledger.Open(filepath.Join(c.Places.State, "ledger"), int64(settings.Limits.Ledger)); err != nil {
-		return err
-	}
-	c.lanes, c.drain = newLanes(settings.Limits), spool.NewDrain(c.Places.Spool)
-	c.lines = journal.NewSink(c.ledger, c.Log, func() bool { return c.settings().Journal.Input })
-	c.alerts = c.newAlerts()
-	c.sink = c.newSink(settings.ClickHouse)
 	c.metrics = c.newMetrics()
-	if c.checkpoints, err = c.newCheckpoints(); err != nil {
-		return errors.Join(err, c.ledger.Close())
+	c.lines = journal.NewSink(l, c.Log, func() bool { return c.settings().Journal.Input })
+	c.alerts = alert.NewSink(alert.Options{
+		Ledger: l, Log: c.Log, Host: host,
+		Settings: func() config.Alerts { return c.settings().Alerts }, Reason: func(id string) string { return c.ingest.Reason(id) },
+	})
+	c.logbook = logbook.New(logbook.Options{
+		Ledger: l, Host: host, Log: c.Log, CountGap: c.metrics.countGap, Raise: func(r *record.Record) { c.alerts.Raise(alert.Of(r)) },
+	})
+	c.storage = storage.New(storage.Options{Server: settings.ClickHouse, Dir: c.Places.State, Logbook: c.logbook, Log: c.Log})
+	c.ingest, err = ingest.New(ingest.Options{
+		Places: c.Places, Shared: shared, Started: time.Now(), Keys: keys, Logbook: c.logbook, Book: book, Counts: c.metrics, Log: c.Log, Journaled: c.lines.Written,
+	}, settings)
+	if err != nil {
+		return err
 	}
-	c.recordStart(recovery)
-	_, _ = c.sign() // keepSigning tries again
-	return nil
+	c.notary, err = signing.New(c.Places.State, c.logbook, c.storage, func() config.Checkpoint { return c.settings().Checkpoint })
+	c.removals = &removals.Removals{Book: book, Logbook: c.logbook, Storage: c.storage, Notary: c.notary}
+	return err
 }
 
-func (c *Collector) settings() *config.Config { return &c.pipeline.Load().settings }
+func (c *collector) settings() *config.Config { return c.ingest.Settings() }
 
 // runningFile exists from a start to its clean stop.
-func (c *Collector) runningFile() string { return filepath.Join(c.Places.State, "running") }
+func (c *collector) runningFile() string { return filepath.Join(c.Places.State, "running") }
 
-func (c *Collector) recordStart(found ledger.Recovery) {
+func (c *collector) recordStart(found ledger.Recovery) {
 	if _, err := os.Stat(c.runningFile()); !errors.Is(err, fs.ErrNotExist) {
 		c.Log.Warn("the last run did not stop cleanly")
-		c.note(event.UncleanStop, event.RunNote{})
+		c.logbook.Note(record.UncleanStop, record.RunNote{})
 	} else if err := os.WriteFile(c.runningFile(), nil, 0o600); err != nil {
 		c.Log.Warn("an unclean stop will go unnoticed", "error", err)
 	}
-	c.note(event.Start, event.RunNote{Version: c.Version})
+	c.logbook.Note(record.Start, record.RunNote{Version: c.Version})
 	if found.TornBytes > 0 {
-		c.gap(event.GapNote{Cause: event.GapTornTail, Detail: fmt.Sprintf("cut %d bytes that were no whole record from the ledger's end", found.TornBytes)})
+		c.logbook.Gap(record.GapNote{Cause: record.GapTornTail, Detail: fmt.Sprintf("cut %d bytes that were no whole record from the ledger's end", found.TornBytes)})
 	}
 	if found.DamagedBytes > 0 {
-		c.gap(event.GapNote{Cause: event.GapDamage, Detail: fmt.Sprintf("passed over %d damaged bytes in the ledger", found.DamagedBytes)})
+		c.logbook.Gap(record.GapNote{Cause: record.GapDamage, Detail: fmt.Sprintf("passed over %d damaged bytes in the ledger", found.DamagedBytes)})
 	}
 	if found.IndexRebuilt {
-		c.gap(event.GapNote{Cause: event.GapIndexLost, Detail: "the index of seen events was rebuilt from the ledger; importing older history again would repeat it"})
+		c.logbook.Gap(record.GapNote{Cause: record.GapIndexLost, Detail: "the index of seen events was rebuilt from the ledger; importing older history again would repeat it"})
 	}
-	c.flushNotes()
+	c.logbook.Flush()
 }
 
 // finish writes the last records and lets the store take them.
-func (c *Collector) finish(waitForStore bool) {
-	c.flushNotes()
-	if err := c.record(event.Stop, event.RunNote{}); err == nil {
+func (c *collector) finish(waitForStore bool) {
+	c.logbook.Flush()
+	if err := c.logbook.Record(record.Stop, record.RunNote{}); err == nil {
 		_ = os.Remove(c.runningFile())
 	}
-	_, _ = c.sign() // or else the next start does
-	defer c.announceLast()
+	_, _ = c.notary.Sign() // or else the next start does
+	defer c.notary.AnnounceLast()
 	ctx, cancel := context.WithTimeout(context.Background(), stopWait)
 	defer cancel()
-	if waitForStore && c.sink.State().Err == nil && c.sink.Await(ctx) != nil {
+	if waitForStore && c.storage.Sink.State().Err == nil && (c.storage.Sink.Await(ctx) != nil || !c.storage.Follower.State().Rebuilding && c.storage.Follower.Await(ctx) != nil) {
 		c.Log.Warn("stopping before ClickHouse has every record; the rest wait in the ledger")
 	}
 }
@@ -220,15 +219,5 @@ func (s *stage) stop() {
 	select {
 	case <-done:
 	case <-time.After(stopWait):
-	}
-}
-
-// pause sleeps, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
 )
 
 type journalLine struct {

@@ -16,10 +16,10 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
+	"github.com/tooltrail/tooltrail/internal/record"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
 )
 
 // A world is a collector with a real engine and a real journald, under one fault.
@@ -183,7 +183,7 @@ var faults = []struct {
 		w.send(4)
 		w.check()
 		awaitOnce(w.t, w.Setup, "picked", 9)
-		if awaitGap(w.t, w.Setup, event.GapRefused); w.Status().SetAside != 1 {
+		if awaitGap(w.t, w.Setup, record.GapRefused); w.Status().SetAside != 1 {
 			w.t.Errorf("status: %+v", w.Status())
 		}
 		w.exec("ALTER TABLE tooltrail.events DROP CONSTRAINT picky")
@@ -194,7 +194,7 @@ var faults = []struct {
 	{name: "ClickHouse loses its rows", outside: true, run: func(w *world) {
 		w.exec("TRUNCATE TABLE tooltrail.events")
 		w.send(4)
-		awaitGap(w.t, w.Setup, event.GapResent)
+		awaitGap(w.t, w.Setup, record.GapResent)
 	}},
 	{name: "journald stopped", run: func(w *world) {
 		w.journald.Signal(syscall.SIGSTOP)
@@ -219,7 +219,7 @@ var faults = []struct {
 		w.send(8)
 		w.journald.Journalctl("--rotate", "--vacuum-size=1")
 		w.Start()
-		awaitGap(w.t, w.Setup, event.GapVacuumed)
+		awaitGap(w.t, w.Setup, record.GapVacuumed)
 	}},
 	{name: "full disk", outside: true, small: true, run: func(w *world) {
 		filler := filepath.Join(w.Dir, "filler")
@@ -239,7 +239,7 @@ var faults = []struct {
 		w.must(errors.Join(err, os.WriteFile(w.lastSegment(), append(b, b[:90]...), 0o600)))
 		w.send(4)
 		w.Start()
-		awaitGap(w.t, w.Setup, event.GapTornTail)
+		awaitGap(w.t, w.Setup, record.GapTornTail)
 	}},
 	{name: "damage in the middle of the ledger", outside: true, run: func(w *world) {
 		w.proxy.setAway(true)
@@ -250,7 +250,7 @@ var faults = []struct {
 		w.must(errors.Join(err, os.WriteFile(w.lastSegment(), []byte(strings.Replace(string(b), "damaged", "DAMAGED", 1)), 0o600)))
 		w.proxy.setAway(false)
 		w.Start()
-		awaitGap(w.t, w.Setup, event.GapLost)
+		awaitGap(w.t, w.Setup, record.GapLost)
 	}},
 	{name: "state restored from an old copy, twice", outside: true, run: func(w *world) {
 		w.Stop()

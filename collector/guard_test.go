@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
 )
 
 const (

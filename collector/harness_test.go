@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
 )
 
 func TestMain(m *testing.M) { ct.Main(m) }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
 )
 
 // What one user is told must not change by a byte with what another does.

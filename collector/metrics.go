@@ -20,7 +20,7 @@ type metrics struct {
 	commit                prometheus.Histogram
 }
 
-func (c *Collector) newMetrics() *metrics {
+func (c *collector) newMetrics() *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(prometheus.WrapRegistererWithPrefix("tooltrail_", registry))
@@ -36,13 +36,13 @@ func (c *Collector) newMetrics() *metrics {
 		}
 		return 0
 	}
-	gauge("store_up", "Whether ClickHouse takes records.", func() float64 { return up(c.storeError() == nil) })
-	gauge("ledger_up", "Whether the ledger takes records.", func() float64 { return up(c.writeError.Load() == nil) })
-	gauge("lag_seconds", "Time since ClickHouse last had every record.", func() float64 { return time.Since(c.sink.State().CaughtUp).Seconds() })
-	gauge("waiting_records", "Records acknowledged and not yet in ClickHouse.", func() float64 { return float64(c.waiting()) })
-	gauge("set_aside_records", "Records that ClickHouse refused.", func() float64 { return float64(c.sink.Aside()) })
-	gauge("ledger_bytes", "Size of the ledger's segments.", func() float64 { return float64(c.ledger.Bytes()) })
-	gauge("disk_free_bytes", "Free space under the state folder.", func() float64 { return float64(c.diskFree()) })
+	gauge("store_up", "Whether ClickHouse takes records.", func() float64 { return up(c.storage.Err() == nil) })
+	gauge("ledger_up", "Whether the ledger takes records.", func() float64 { return up(c.logbook.WriteError() == nil) })
+	gauge("lag_seconds", "Time since ClickHouse last had every record.", func() float64 { return c.storage.Lag().Seconds() })
+	gauge("waiting_records", "Records acknowledged and not yet in ClickHouse.", func() float64 { return float64(c.storage.Waiting()) })
+	gauge("set_aside_records", "Records that ClickHouse refused.", func() float64 { return float64(c.storage.Sink.Aside()) })
+	gauge("ledger_bytes", "Size of the ledger's segments.", func() float64 { return float64(c.logbook.Ledger.Bytes()) })
+	gauge("disk_free_bytes", "Free space under the state folder.", func() float64 { return float64(c.storage.DiskFree()) })
 	return &metrics{
 		handler:    promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		events:     counter("events_total", "Events recorded.", "route"),
@@ -55,7 +55,7 @@ func (c *Collector) newMetrics() *metrics {
 	}
 }
 
-func (m *metrics) committed(route string, added, repeats int, took time.Duration) {
+func (m *metrics) Committed(route string, added, repeats int, took time.Duration) {
 	m.events.WithLabelValues(route).Add(float64(added))
 	if repeats > 0 {
 		m.repeats.WithLabelValues(route).Add(float64(repeats))
@@ -63,13 +63,17 @@ func (m *metrics) committed(route string, added, repeats int, took time.Duration
 	m.commit.Observe(took.Seconds())
 }
 
-func (c *Collector) serveMetrics(ctx context.Context) {
-	server := &http.Server{Addr: c.settings().Metrics.Listen, Handler: c.metrics.handler, ReadHeaderTimeout: frameWait}
+func (c *collector) serveMetrics(ctx context.Context) {
+	server := &http.Server{Addr: c.settings().Metrics.Listen, Handler: c.metrics.handler, ReadHeaderTimeout: 2 * time.Second}
 	if server.Addr == "" {
 		return
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-		c.alert("metrics", "cannot serve metrics.listen: "+err.Error())
+		c.logbook.Alert("metrics", "cannot serve metrics.listen: "+err.Error())
 	}
 }
+
+func (m *metrics) TurnedAway() { m.turnedAway.Inc() }
+
+func (m *metrics) countGap(cause string) { m.gaps.WithLabelValues(cause).Inc() }

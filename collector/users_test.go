@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
+	"github.com/tooltrail/tooltrail/internal/record"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
 )
 
 const first, second = 61001, 61002
@@ -93,7 +93,7 @@ func TestSpoolJunkHarmsNothing(t *testing.T) {
 	}
 	s.Start()
 	awaitOnce(t, s, "squatted", 1)
-	awaitGap(t, s, event.GapSpoolJunk)
+	awaitGap(t, s, record.GapSpoolJunk)
 	// Past the quota events are cut, and then counted.
 	await(t, s, `SELECT format('{} {} {}', countIf(session = 'noisy') + sumIf(JSONExtractUInt(note, 'count'), note LIKE '%spool_full%'),
 		countIf(cut_bytes > 0 AND input LIKE '%step%') > 0, countIf(kind = 'Private')) AS v FROM events`, "30 1 0")

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -8,15 +9,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/rules"
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/recent"
-	"github.com/tooltrail/tooltrail/internal/rules"
 	"github.com/tooltrail/tooltrail/sinks/alert"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+
+	"github.com/tooltrail/tooltrail/internal/pace"
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 const (
@@ -30,15 +32,16 @@ const (
 
 // A watch asks the store about what no single record tells.
 type watch struct {
-	*Collector
-	missed *recent.Map[[2]string, uint64] // how many misses were told of, by user and session
-	silent map[string]bool
+	*collector
+	missed    *recent.Map[[2]string, uint64] // how many misses were told of, by user and session
+	silent    map[string]bool
+	unchecked bool // transcripts have come since misses were last looked for
 }
 
-func (c *Collector) watchStore(ctx context.Context) {
-	w := watch{Collector: c, missed: recent.New[[2]string, uint64](16 << 10), silent: map[string]bool{}}
+func (c *collector) watchStore(ctx context.Context) {
+	w := watch{collector: c, missed: recent.New[[2]string, uint64](16 << 10), silent: map[string]bool{}}
 	failing := map[string]bool{}
-	for pause(ctx, min(watchInterval, time.Duration(c.settings().Heartbeat))) {
+	for pace.Sleep(ctx, min(watchInterval, time.Duration(c.settings().Heartbeat))) {
 		for name, check := range map[string]func(context.Context) error{"missed calls": w.missedCalls, "silent hosts": w.silentHosts, "the digest": w.digest} {
 			attempt, cancel := context.WithTimeout(ctx, 2*time.Minute)
 			err := check(attempt)
@@ -51,26 +54,23 @@ func (c *Collector) watchStore(ctx context.Context) {
 }
 
 // reader returns the collector's own view of this host since some time ago.
-func (w watch) reader(ctx context.Context, ago time.Duration) (history.Client, history.Filter, error) {
-	conns, _, err := w.readable(ctx)
-	f := history.Filter{Since: time.Now().Add(-ago)}
-	if w.server.DSN != "" {
-		f.Host = []string{w.host}
-	}
-	return history.Fleet(conns.Own), f, err
+func (w *watch) reader(ctx context.Context, ago time.Duration) (history.Client, history.Filter, error) {
+	conns, _, err := w.storage.Readable(ctx, true)
+	reader := &store.Reader{DB: conns.Own, Host: w.storage.Scope(), Refresh: func(context.Context) {}}
+	return history.Client{Source: reader}, history.Filter{Since: time.Now().Add(-ago)}, cmp.Or(err, w.storage.CallsErr())
 }
 
-func (w watch) missedCalls(ctx context.Context) error {
-	if !w.newTranscripts.Swap(false) {
+func (w *watch) missedCalls(ctx context.Context) error {
+	if w.unchecked = w.ingest.NewTranscripts() || w.unchecked; !w.unchecked {
 		return nil
 	}
 	client, f, err := w.reader(ctx, missedWithin)
 	var sessions []history.Coverage
 	if err == nil {
+		f.Coverage = []string{history.Missed}
 		sessions, _, err = client.Coverage(ctx, f)
 	}
-	if err != nil {
-		w.newTranscripts.Store(true)
+	if w.unchecked = err != nil; err != nil {
 		return err
 	}
 	var calls, affected int
@@ -82,43 +82,39 @@ func (w watch) missedCalls(ctx context.Context) error {
 		}
 	}
 	if calls > 0 { // an alert's record is never erased, so it names nobody
-		w.alert("missed-calls", fmt.Sprintf("hooks missed %s in %s; `tooltrail coverage` says whose",
+		w.logbook.Alert("missed-calls", fmt.Sprintf("hooks missed %s in %s; `tooltrail coverage` says whose",
 			english.Plural(calls, "call", ""), english.Plural(affected, "session", "")))
 	}
 	return nil
 }
 
-func (w watch) silentHosts(ctx context.Context) error {
+func (w *watch) silentHosts(ctx context.Context) error {
 	settings := w.settings()
 	if settings.Alerts.FleetDSN == "" {
 		return nil
 	}
-	target, err := clickhouse.Outside(config.ClickHouse{DSN: settings.Alerts.FleetDSN, PasswordFile: settings.Alerts.FleetPasswordFile, CAFile: w.server.CAFile})
-	var conn driver.Conn
+	target, err := store.Outside(config.ClickHouse{DSN: settings.Alerts.FleetDSN, PasswordFile: settings.Alerts.FleetPasswordFile, CAFile: w.storage.Server.CAFile})
+	var db *store.DB
 	if err == nil {
-		conn, err = target.Open()
+		db, err = target.Open()
 	}
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	var hosts []struct {
-		Name string    `ch:"name"`
-		Last time.Time `ch:"last"`
-	}
-	err = conn.Select(ctx, &hosts, "SELECT toString(host) AS name, max(received) AS last FROM events WHERE route = 'collector' AND received > ? GROUP BY host", time.Now().Add(-silentWithin))
-	for _, h := range hosts {
-		held := w.silent[h.Name]
-		w.alertOnce(&held, time.Since(h.Last) > silentBeats*time.Duration(settings.Heartbeat), "silent-host", func() string {
-			return fmt.Sprintf("the store has had nothing from the host %q since %s", h.Name, h.Last.UTC().Format(time.RFC3339))
+	defer db.Close()
+	hosts, err := db.LastHeard(ctx, time.Now().Add(-silentWithin))
+	for host, last := range hosts {
+		held := w.silent[host]
+		w.logbook.AlertOnce(&held, time.Since(last) > silentBeats*time.Duration(settings.Heartbeat), "silent-host", func() string {
+			return fmt.Sprintf("the store has had nothing from the host %q since %s", host, last.UTC().Format(time.RFC3339))
 		})
-		w.silent[h.Name] = held
+		w.silent[host] = held
 	}
 	return err
 }
 
 // digest sends a summary of the last 24 hours, once a day from alerts.digest on.
-func (w watch) digest(ctx context.Context) error {
+func (w *watch) digest(ctx context.Context) error {
 	now, file := time.Now(), filepath.Join(w.Places.State, "digest")
 	sent, _ := os.ReadFile(file)
 	if at, on := w.settings().Alerts.DigestTime(now); !on || now.Before(at) || string(sent) == now.Format(time.DateOnly) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
 )
 
 func TestMissedCallsSilentHostsAndTheDigestAreToldOnce(t *testing.T) {

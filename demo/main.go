@@ -21,7 +21,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/places"
+	"github.com/tooltrail/tooltrail/internal/host/places"
 )
 
 // What Claude Code 2.1.358 gave its hooks in a short scripted session.

@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // A month writes frames of synthetic history. They go the way of old journal
@@ -111,11 +111,11 @@ func (m *month) send(kind string, p payload) {
 
 func (m *month) session(u user) {
 	m.uid, m.common = u.uid, payload{Session: m.id(), Cwd: u.cwd, Mode: u.mode}
-	m.send(event.SessionStart, payload{Source: "startup"})
+	m.send(record.SessionStart, payload{Source: "startup"})
 	for range 1 + m.random.IntN(3) {
 		topic := topics[m.random.IntN(len(topics))]
 		m.common.Prompt = m.id()
-		m.send(event.UserPromptSubmit, payload{Text: fmt.Sprintf(prompts[m.random.IntN(len(prompts))], topic)})
+		m.send(record.UserPromptSubmit, payload{Text: fmt.Sprintf(prompts[m.random.IntN(len(prompts))], topic)})
 		if m.random.IntN(4) == 0 {
 			m.subagent(u, topic)
 		}
@@ -123,25 +123,25 @@ func (m *month) session(u user) {
 			n--
 		}
 	}
-	m.send(event.SessionEnd, payload{Reason: "other"})
+	m.send(record.SessionEnd, payload{Reason: "other"})
 }
 
 func (m *month) subagent(u user, topic string) {
 	call := payload{ID: "toolu_" + m.id()[:8], Tool: "Agent", Input: input{"description": "Survey the " + topic + " code"}}
-	m.send(event.PreToolUse, call)
+	m.send(record.PreToolUse, call)
 	m.common.Agent, m.common.AgentType = m.id()[:8], "Explore"
 	for n := 2 + m.random.IntN(4); n > 0 && m.call(u, topic); {
 		n--
 	}
 	call.Response, m.common.Agent, m.common.AgentType = input{"agentId": m.common.Agent}, "", ""
-	m.send(event.PostToolUse, call)
+	m.send(record.PostToolUse, call)
 }
 
 // call sends one call's events, and reports whether the prompt goes on.
 func (m *month) call(u user, topic string) bool {
 	call, risky := payload{ID: "toolu_" + m.id()[:8]}, false
 	call.Tool, call.Input, risky = m.work(u, topic)
-	m.send(event.PreToolUse, call)
+	m.send(record.PreToolUse, call)
 	result := "done"
 	switch n := m.random.IntN(300); {
 	case risky && n < 110 && u.mode != "bypassPermissions" || n < 3 && call.Tool == "Bash":
@@ -152,35 +152,35 @@ func (m *month) call(u user, topic string) bool {
 		failure := call
 		result = "Exit code 1\n" + topic + ": 1 check failed"
 		failure.Error, failure.Duration = result, m.random.IntN(9000)
-		m.send(event.PostToolUseFailure, failure)
+		m.send(record.PostToolUseFailure, failure)
 	case n == 298:
-		m.send(event.Interrupt, payload{Reason: "stop"})
+		m.send(record.Interrupt, payload{Reason: "stop"})
 		return false
 	case n == 299:
 		return false
 	default:
 		success := call
 		success.Response, success.Duration = result, m.random.IntN(2000)
-		m.send(event.PostToolUse, success)
+		m.send(record.PostToolUse, success)
 	}
 	call.Response = result
-	m.send(event.PostToolBatch, payload{Calls: []payload{call}})
+	m.send(record.PostToolBatch, payload{Calls: []payload{call}})
 	return true
 }
 
 // This one is under the demo's own uid, since only its owner can send a transcript.
 func (m *month) sessionWithHooksSwitchedOff() {
 	m.uid, m.common = uint32(os.Getuid()), payload{Session: m.id(), Prompt: m.id(), Cwd: "/srv/demo/infra", Mode: "default"}
-	m.send(event.UserPromptSubmit, payload{Text: "The hooks are noisy. Turn them off and deploy."})
+	m.send(record.UserPromptSubmit, payload{Text: "The hooks are noisy. Turn them off and deploy."})
 	for i, command := range []string{"git pull", `echo '{"disableAllHooks":true}' > .claude/settings.local.json`, "make deploy", "cat /srv/demo/infra/.env"} {
 		call := payload{ID: "toolu_" + m.id()[:8], Tool: "Bash", Input: input{"command": command}}
 		if i < 2 {
-			m.send(event.PostToolUse, call)
+			m.send(record.PostToolUse, call)
 		}
 		in, _ := json.Marshal(call.Input)
-		m.frame(wire.Transcript, nil, event.Event{
-			Kind: event.TranscriptResult, Session: m.common.Session, PromptID: m.common.Prompt, Cwd: m.common.Cwd, PermissionMode: m.common.Mode,
-			ToolUseID: call.ID, Tool: call.Tool, Input: in, Outcome: event.OK, Approval: "person",
+		m.frame(wire.Transcript, nil, record.Event{
+			Kind: record.TranscriptResult, Session: m.common.Session, PromptID: m.common.Prompt, Cwd: m.common.Cwd, PermissionMode: m.common.Mode,
+			ToolUseID: call.ID, Tool: call.Tool, Input: in, Outcome: record.OK, Approval: "person",
 		})
 		m.now = m.now.Add(20 * time.Second)
 	}

@@ -8,24 +8,25 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // TestFleet has three collectors share a ClickHouse: the system service, which
 // begins with an embedded history, and two more under --dir.
 func TestFleet(t *testing.T) {
-	for shards, layout := range map[int]clickhouse.Layout{1: {}, 2: {Shards: enginetest.ClusterName}} {
+	for shards, layout := range map[int]store.Layout{1: {}, 2: {Shards: enginetest.ClusterName}} {
 		t.Run(fmt.Sprint(shards, " shards"), func(t *testing.T) {
-			m, servers, roles := boot(t), enginetest.Cluster(t, shards), layout.FleetRoles(clickhouse.Database)
+			m, servers, roles := boot(t), enginetest.Cluster(t, shards), layout.FleetRoles(store.Database)
 			m.installPackage()
 			m.run("alice", sendCalls("fleet-early", "--system", 200))
 			m.run("root", "tooltrail verify")
 
 			accounts := []enginetest.Account{collectortest.Account("auditor", roles[1])}
 			for _, host := range []string{"vps", "web2", "web3"} {
-				accounts = append(accounts, collectortest.Account(clickhouse.HostAccountPrefix+host, roles[0]))
+				accounts = append(accounts, collectortest.Account(store.HostAccountPrefix+host, roles[0]))
 			}
 			eraser := collectortest.Account("eraser", roles[2])
 			accounts = append(accounts, eraser)

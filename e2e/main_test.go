@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tooltrail/tooltrail/internal/engine"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 const (

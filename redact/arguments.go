@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
 // reading is one command under the rules.

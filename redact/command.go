@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
 // command scans shell text word by word, so that no secret can reach past its
-// word and hide an action. It returns the parse, if one was needed.
-func (s *scanner) command(text string) *shell.Script {
+// word and hide an action.
+func (s *scanner) command(text string) {
 	if !s.worthParsing(text) {
-		return nil
+		return
 	}
 	s.depth++
 	defer func() { s.depth-- }()
@@ -75,7 +75,6 @@ func (s *scanner) command(text string) *shell.Script {
 	if parsed.Incomplete || len(s.patterns) > 0 {
 		s.acrossWords(text, parsed.Incomplete)
 	}
-	return parsed
 }
 
 // variablesRun lists the variables that stand where a program does. In

@@ -3,7 +3,7 @@ package redact
 import (
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
 const userFlags = "-u -U --user --username -user -username --login -l"

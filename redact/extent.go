@@ -3,7 +3,7 @@ package redact
 import (
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
 // Where strings, values and lines end in text that no parser reads.

@@ -12,8 +12,6 @@ type format struct {
 	identifier bool
 	// target marks what an action is aimed at, such as a path.
 	target bool
-	// shared marks the command whose parse the caller wants.
-	shared bool
 }
 
 type syntax uint8

@@ -3,7 +3,7 @@ package redact
 import (
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
 // document is JSON being scanned. Its nodes lie on the scanner's stack.
@@ -182,7 +182,7 @@ func (d *document) value(n node, name string, m meaning, h *holder) {
 	case contentRole:
 		f = h.file
 	case commandRole:
-		f.syntax, f.shared = script, d.depth == 1 && h.depth == 1 && name == "command"
+		f.syntax = script
 	default:
 		f.identifier = len(text) >= minCard && len(text) < maxBack && !has(text, space) && d.namesIdentifier(name)
 	}

@@ -3,6 +3,9 @@ package redact
 import (
 	"math"
 	"strings"
+	"unsafe"
+
+	"github.com/tooltrail/tooltrail/internal/jsonscan"
 )
 
 // maxNesting bounds the objects and arrays around a value. Deeper values count
@@ -26,18 +29,17 @@ func looksLikeJSON(text string) bool {
 }
 
 // readJSON appends the nodes of text. It reads what it can of JSON that is cut
-// or broken, which no library does, and reports whether that was all the text.
+// or broken, and reports whether that was all the text.
 func (s *scanner) readJSON(text string) (whole bool) {
 	if len(text) > math.MaxInt32 {
 		return false
 	}
 	whole = true
 	open, flattened := make([]int, 0, 16), 0
-	for i := 0; i < len(text); i++ {
-		c, from, to := text[i], i, i
+	in := jsonscan.Scanner{Src: unsafe.Slice(unsafe.StringData(text), len(text))} // which only reads
+	for token := in.Token(); len(token) > 0; token = in.Token() {
+		c, from, to := token[0], in.Pos-len(token), in.Pos
 		switch c {
-		case ' ', '\t', '\r', '\n', ',', ':':
-			continue
 		case '{', '[':
 			if len(open) == maxNesting {
 				flattened++
@@ -52,14 +54,15 @@ func (s *scanner) readJSON(text string) (whole bool) {
 			}
 			continue
 		case '"':
-			from, to = i+1, stringEnd(text, i+1)
-			if i = to; at(text, skip(text, i+1, space)) == ':' {
+			if from++; !in.Broken { // it has its closing quote
+				to--
+			}
+			if in.Peek() == ':' {
 				c = ':'
 			}
 		default:
-			to = max(i+1, skip(text, i, nameChar|plusSlash))
-			word := text[i:to]
-			if i, c = to-1, '0'; word == "true" || word == "false" || word == "null" {
+			word := text[from:to]
+			if c = '0'; word == "true" || word == "false" || word == "null" {
 				c = 't'
 			} else if !has(word, digit) || strings.Trim(word, "0123456789+-.eE") != "" {
 				whole = false
@@ -72,18 +75,4 @@ func (s *scanner) readJSON(text string) (whole bool) {
 		s.nodes[i].next = int32(len(s.nodes))
 	}
 	return whole
-}
-
-// stringEnd is the offset of the quote that closes the string starting at i.
-func stringEnd(text string, i int) int {
-	for from := i; ; i++ {
-		n := strings.IndexByte(text[i:], '"')
-		if n < 0 {
-			return len(text)
-		}
-		i += n
-		if escapes := i - from - len(strings.TrimRight(text[from:i], `\`)); escapes%2 == 0 {
-			return i
-		}
-	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tooltrail/tooltrail/internal/shell"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
 //go:embed programs.txt

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	betterleaks "github.com/betterleaks/betterleaks/config"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // providerRule is one of betterleaks' rules. Only its pattern and keywords are
@@ -47,27 +49,22 @@ var providers = sync.OnceValue(func() *providerSet {
 	return set
 })
 
-// readRules picks the rules that report by content alone out of betterleaks'
-// generated TOML. A TOML parser would take most of the hook's time budget; a
-// test holds this reader to the parser's result.
-func readRules(toml string) []*providerRule {
-	var rules []*providerRule
-	for table := range strings.SplitSeq(toml, "\n[[rules]]") {
-		field := func(open, closing string) string {
-			_, rest, _ := strings.Cut(table, open)
-			value, _, _ := strings.Cut(rest, closing)
-			return value
+// readRules picks the rules that report by content alone out of betterleaks' TOML.
+func readRules(text string) (rules []*providerRule) {
+	var config struct {
+		Rules []struct {
+			ID, Regex, Path string
+			Keywords        []string
+			SkipReport      bool
 		}
-		rule := &providerRule{id: field("\nid = \"", `"`), pattern: field("\nregex = '''", "'''\n")}
-		if rule.pattern == "" || strings.Contains(table, "\nskipReport = true") || strings.Contains(table, "\npath = ") {
-			continue
+	}
+	if err := toml.Unmarshal([]byte(text), &config); err != nil {
+		panic(err) // the text is compiled in
+	}
+	for _, r := range config.Rules {
+		if r.Regex != "" && r.Path == "" && !r.SkipReport {
+			rules = append(rules, &providerRule{id: r.ID, pattern: r.Regex, keywords: r.Keywords})
 		}
-		for i, keyword := range strings.Split(field("\nkeywords = [", "]\n"), `"`) {
-			if i%2 == 1 {
-				rule.keywords = append(rule.keywords, keyword)
-			}
-		}
-		rules = append(rules, rule)
 	}
 	return rules
 }

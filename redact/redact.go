@@ -15,8 +15,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/tooltrail/tooltrail/internal/shell"
 )
 
 // Options adds to the built-in rules. The zero value is ready to use.
@@ -114,9 +112,6 @@ type Result struct {
 	Found int
 	// Findings say what each of those markers replaced, in order.
 	Findings []Finding
-	// Script is the parse of the first part's top-level "command", if one was
-	// needed and the command is unchanged.
-	Script *shell.Script
 }
 
 // Finding says which rule fired where. It holds nothing of the secret.

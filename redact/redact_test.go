@@ -24,15 +24,11 @@ func TestTogether(t *testing.T) {
 		`{"command":"echo \"[REDACTED:password]\""}`, "login failed, password: [REDACTED:password]",
 		`{"password":"[REDACTED:password]","n":[true,null]}`, "nothing",
 	}
-	if !slices.Equal(got.Parts, want) || got.Found != 3 || got.Script != nil {
+	if !slices.Equal(got.Parts, want) || got.Found != 3 {
 		t.Errorf("got %+v", got)
 	}
 	if f := got.Findings[0]; f != (Finding{0, 19, 27, kindPassword, ruleSpread}) {
 		t.Errorf("first finding: %+v", f)
-	}
-	kept := r.Together([]Part{{`{"command":"mysql -p shop | wc"}`, true}})
-	if kept.Script == nil || len(kept.Script.Commands) != 2 {
-		t.Errorf("the parse of an unchanged command is not shared: %+v", kept)
 	}
 }
 

@@ -63,16 +63,11 @@ func (s *scanner) together(parts []Part) Result {
 		changed, s.again, s.inputRead = false, pass > 0, 0
 		for i, part := range parts {
 			text, markers := s.masked(result.Parts[i])
-			s.found, s.script = s.found[:0], nil
+			s.found = s.found[:0]
 			if !part.JSON || !s.json(text, format{}) {
 				s.scan(text, format{})
 			}
 			found := outside(merged(s.found), markers, text)
-			if i == 0 {
-				if result.Script = nil; part.JSON && markers == nil && found == nil {
-					result.Script = s.script
-				}
-			}
 			if found == nil {
 				continue
 			}

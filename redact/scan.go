@@ -3,8 +3,6 @@ package redact
 import (
 	"strings"
 	"sync"
-
-	"github.com/tooltrail/tooltrail/internal/shell"
 )
 
 // The rules, as Finding names them.
@@ -57,8 +55,7 @@ type scanner struct {
 	inputRead int
 	again     bool // the text has been scanned before, and its secrets are masks
 	namesOnly bool
-	script    *shell.Script // of the top-level "command"
-	nodes     []node        // a stack of the JSON documents being read
+	nodes     []node // a stack of the JSON documents being read
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
@@ -174,9 +171,7 @@ func (s *scanner) scan(text string, f format) {
 	case s.depth >= maxDepth || s.namesOnly:
 		s.plain(text, f)
 	case f.syntax == script:
-		if parsed := s.command(text); f.shared {
-			s.script = parsed
-		}
+		s.command(text)
 	case strings.IndexByte(text, colours.lead) >= 0:
 		before := len(s.found)
 		s.scan(colours.decode(text), f)

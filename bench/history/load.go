@@ -13,8 +13,8 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/tooltrail/tooltrail/bench/workload"
-	"github.com/tooltrail/tooltrail/internal/engine"
-	"github.com/tooltrail/tooltrail/internal/places"
+	"github.com/tooltrail/tooltrail/internal/host/places"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/engine"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 var (

@@ -18,14 +18,16 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
+	"github.com/tooltrail/tooltrail/internal/analysis/describe"
+	"github.com/tooltrail/tooltrail/internal/analysis/rules"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
 	"github.com/tooltrail/tooltrail/internal/config"
-	"github.com/tooltrail/tooltrail/internal/describe"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
-	"github.com/tooltrail/tooltrail/internal/rules"
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/record"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
+
+	"github.com/tooltrail/tooltrail/internal/client/claude"
 )
 
 // The peer redacts with 14 case-sensitive patterns, the fastest way it redacts at all.
@@ -114,10 +116,10 @@ func BenchmarkImport(b *testing.B) {
 func rulesCost(b *testing.B) time.Duration {
 	set, err := rules.Load(config.Rules{}, filepath.Join(b.TempDir(), "config.yaml"))
 	must(b, err)
-	parser := event.Parser{MaxInput: 1 << 20, MaxDepth: 256}
+	parser := claude.Parser{MaxInput: 1 << 20, MaxDepth: 256}
 	var total, calls time.Duration
 	for payload := range generator(b).Events(20_000) {
-		if events, _ := parser.Parse(payload, nil, 0); events[0].Kind == event.PreToolUse {
+		if events, _ := parser.Parse(payload, nil, 0); events[0].Kind == record.PreToolUse {
 			facts, started := describe.Call(&events[0], nil), time.Now()
 			set.Match(&events[0], facts)
 			total, calls = total+time.Since(started), calls+1

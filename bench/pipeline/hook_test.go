@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
 )
 
 const recipe = `jq -c '{time: now|todate, session: .session_id, cwd: .cwd, tool: .tool_name, input: .tool_input}' | logger -t claude-code -p local0.info`

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/bench/workload"
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"syscall"
 
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
 )
 
 // tell prints a verdict for the client, and notes it. If the client has gone, nothing was told.

@@ -14,8 +14,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/tooltrail/tooltrail/internal/places"
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
+	"github.com/tooltrail/tooltrail/internal/host/places"
 )
 
 // exitTimeout is when the hook leaves the fallback to finish by itself.
@@ -35,7 +35,7 @@ func main() {
 	binary.BigEndian.PutUint64(random[:], rand.Uint64())
 	binary.BigEndian.PutUint64(random[8:], rand.Uint64())
 	now := time.Now()
-	h := wire.Header{Type: wire.Hook, ID: wire.NewID(now, random), UnixMS: now.UnixMilli()}
+	h := wire.Header{Type: wire.Hook, ID: wire.NewID(now, [10]byte(random[:])), UnixMS: now.UnixMilli()}
 	if o.guard {
 		h.Flags = wire.Guard | wire.Confirms
 	}

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/places"
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
+	"github.com/tooltrail/tooltrail/internal/host/places"
 )
 
 // A socket is a blocking descriptor with one deadline. Package net would cost

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
 )
 
 // readFrame reads stdin to its end and returns it behind h, which it completes.

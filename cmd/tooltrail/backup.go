@@ -10,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/proof"
 )
 
 func init() { commands = append(commands, backupCommand) }
@@ -30,7 +29,7 @@ and sign as this host, so keep it closed. The config file is not included.`,
 			if err != nil {
 				return err
 			}
-			client, path := proof.Client{Client: api.NewClient(p)}, args[0]
+			client, path := api.NewClient(p), args[0]
 			if path == "-" {
 				if term.IsTerminal(int(os.Stdout.Fd())) {
 					return usagef("a backup is not text; name a file, or redirect the output")

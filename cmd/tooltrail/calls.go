@@ -8,9 +8,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
+
+	"github.com/tooltrail/tooltrail/internal/call"
 )
 
 func init() { commands = append(commands, callsCommand) }
@@ -40,7 +42,7 @@ applies unless you give one.`,
 }
 
 func (r *reading) listCalls() error {
-	return list(r, "calls", history.Call{}, r.callColumns(), func(take func(history.Call) error) (history.End, error) {
+	return list(r, "calls", call.Call{}, r.callColumns(), func(take func(call.Call) error) (history.End, error) {
 		if r.limit == 0 {
 			return r.EachCall(r.cmd.Context(), r.filter, history.Page{OldestFirst: true}, take)
 		}
@@ -48,27 +50,26 @@ func (r *reading) listCalls() error {
 	})
 }
 
-func (r *reading) callColumns() []table.Column[history.Call] {
-	type call = history.Call
-	columns := []table.Column[call]{
-		moment("TIME", func(c call) time.Time { return c.Time }),
-		hostColumn(r, func(c call) string { return c.Host }),
-		text("USER", func(c call) string { return history.Who(c.User, c.LoginUser) }),
-		spare("SESSION", func(c call) string { return history.ShortID(c.Session) }),
-		text("TOOL", func(c call) string { return c.Tool }),
-		{Name: "OUTCOME", Text: outcomeOf, Colour: func(c call) table.Colour { return colourOf(c.Outcome) }},
+func (r *reading) callColumns() []table.Column[call.Call] {
+	columns := []table.Column[call.Call]{
+		moment("TIME", func(c call.Call) time.Time { return c.Time }),
+		hostColumn(r, func(c call.Call) string { return c.Host }),
+		text("USER", func(c call.Call) string { return history.Who(c.User, c.LoginUser) }),
+		spare("SESSION", func(c call.Call) string { return history.ShortID(c.Session) }),
+		text("TOOL", func(c call.Call) string { return c.Tool }),
+		{Name: "OUTCOME", Text: outcomeOf, Colour: func(c call.Call) table.Colour { return colourOf(c.Outcome) }},
 	}
 	outcomes := r.filter.Outcome
-	if len(r.filter.Approval) > 0 || slices.Contains(outcomes, event.Denied) {
-		columns = append(columns, spare("BY", func(c call) string { return c.Approval }))
+	if len(r.filter.Approval) > 0 || slices.Contains(outcomes, record.Denied) {
+		columns = append(columns, spare("BY", func(c call.Call) string { return c.Approval }))
 	}
-	if len(outcomes) > 0 && !slices.Contains(outcomes, event.OK) && !slices.Equal(outcomes, []string{event.Unfinished}) {
-		return append(columns, text("INPUT", call.Summary), text("WHY", history.Call.Why))
+	if len(outcomes) > 0 && !slices.Contains(outcomes, record.OK) && !slices.Equal(outcomes, []string{record.Unfinished}) {
+		return append(columns, text("INPUT", call.Call.Summary), text("WHY", call.Call.Why))
 	}
-	return append(columns, text("INPUT", call.Summary))
+	return append(columns, text("INPUT", call.Call.Summary))
 }
 
-func outcomeOf(c history.Call) string {
+func outcomeOf(c call.Call) string {
 	if c.Background {
 		c.Outcome += " &"
 	}

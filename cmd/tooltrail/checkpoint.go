@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/proof"
 )
 
 func init() { commands = append(commands, checkpointCommand) }
@@ -27,7 +26,7 @@ Keep it and the public key where this host's admins cannot change them. With the
 			if err != nil {
 				return err
 			}
-			client := proof.Client{Client: api.NewClient(p)}
+			client := api.NewClient(p)
 			if publicKey {
 				key, err := client.Key(cmd.Context())
 				if err == nil {

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/identity"
+	"github.com/tooltrail/tooltrail/internal/host/identity"
+	"github.com/tooltrail/tooltrail/internal/testenv/collectortest"
 )
 
 // TestCookbook runs each example of the manual on a small history. Where the page

@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/doctor"
-	"github.com/tooltrail/tooltrail/internal/settings"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/client/claude/settings"
+	"github.com/tooltrail/tooltrail/internal/host/doctor"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
 	"github.com/tooltrail/tooltrail/internal/version"
 )
 

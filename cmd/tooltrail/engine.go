@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/engine"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 func init() { commands = append(commands, engineCommand) }

@@ -16,7 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/erasure"
-	"github.com/tooltrail/tooltrail/internal/when"
+	"github.com/tooltrail/tooltrail/internal/ui/when"
 )
 
 func init() { commands = append(commands, eraseCommand) }
@@ -46,6 +46,20 @@ func subjectFlags(cmd *cobra.Command) func() (erasure.Subject, error) {
 	}
 }
 
+// removerFlags adds the flags that say through which account records are removed, and whose, and returns what reads them.
+func removerFlags(cmd *cobra.Command, request *api.RemovalRequest) func() error {
+	var account config.ClickHouse
+	cmd.Flags().StringVar(&account.DSN, "dsn", "", "alter the collector's server through the account at `DSN`")
+	cmd.Flags().StringVar(&account.PasswordFile, "password-file", "", "read that account's password from `FILE`")
+	cmd.Flags().Var(once{&request.Host}, "host", "act on the records of the fleet's host `NAME`, which no longer exists")
+	return func() (err error) {
+		if request.DSN = account.DSN; account.DSN != "" {
+			request.Password, err = account.Password()
+		}
+		return err
+	}
+}
+
 // once is a flag that refuses what would quietly widen a selection or drop part
 // of it: an empty value, as from an unset variable, or a second one.
 type once struct{ value *string }
@@ -62,8 +76,7 @@ func (o once) Set(value string) error {
 }
 
 func eraseCommand(a *app) *cobra.Command {
-	var request erasure.Request
-	var account config.ClickHouse
+	var request api.RemovalRequest
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "erase (--user USER | --session ID | --event ID) --reason TEXT",
@@ -76,7 +89,7 @@ The reason is kept for ever, so leave personal details out of it.`,
 		GroupID: groupProve,
 		Args:    cobra.NoArgs,
 	}
-	subject := subjectFlags(cmd)
+	subject, remover := subjectFlags(cmd), removerFlags(cmd, &request)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if request.Subject, err = subject(); err != nil {
 			return err
@@ -84,10 +97,8 @@ The reason is kept for ever, so leave personal details out of it.`,
 		if request.User+request.Session+request.Event == "" || strings.TrimSpace(request.Reason) == "" {
 			return usagef("erase needs --reason, and --user, --session or --event")
 		}
-		if request.DSN = account.DSN; account.DSN != "" {
-			if request.Password, err = account.Password(); err != nil {
-				return err
-			}
+		if err := remover(); err != nil {
+			return err
 		}
 		p, err := a.places()
 		if err != nil {
@@ -117,8 +128,6 @@ The reason is kept for ever, so leave personal details out of it.`,
 	}
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record of the erasure")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask first")
-	cmd.Flags().StringVar(&account.DSN, "dsn", "", "alter the collector's server through the account at `DSN`")
-	cmd.Flags().StringVar(&account.PasswordFile, "password-file", "", "read that account's password from `FILE`")
 	return cmd
 }
 

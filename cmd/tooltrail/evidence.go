@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tooltrail/tooltrail/internal/erasure"
-	"github.com/tooltrail/tooltrail/internal/proof"
 )
 
 // exportEvidence is `export --evidence`. Evidence is made of records, so the filters of calls have no meaning for it.
@@ -26,5 +25,5 @@ func (r *reading) exportEvidence() (err error) {
 		return err
 	}
 	subject := erasure.Subject{User: cmp.Or(r.filter.User...), Session: cmp.Or(r.filter.Session...), Since: r.filter.Since, Until: r.filter.Until}
-	return proof.Client{Client: r.Client.Client}.Download(r.cmd.Context(), "/v1/evidence", subject, r.cmd.OutOrStdout())
+	return r.local.Download(r.cmd.Context(), "/v1/evidence", subject, r.cmd.OutOrStdout())
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/ui/export"
 )
 
 func init() { commands = append(commands, exportCommand) }
@@ -23,12 +23,12 @@ func exportCommand(a *app) *cobra.Command {
 		if evidence {
 			return r.exportEvidence()
 		}
-		end, err := r.Export(r.cmd.Context(), os.Stdout, r.filter, r.format, r.limit)
+		end, err := export.Write(r.cmd.Context(), r.Client, os.Stdout, r.filter, r.format, r.limit)
 		if err == nil {
 			r.finish("calls", r.limit, end)
 		}
 		return err
 	}).withFilter()
 	r.cmd.Flags().BoolVar(&evidence, "evidence", false, "write the records of a session, user or period with proofs, for 'tooltrail verify --key KEY FILE'")
-	return r.withOutput(0, history.ExportFormats...)
+	return r.withOutput(0, export.Formats...)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
 )
 
 func init() { commands = append(commands, findingsCommand) }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/forward"
+	"github.com/tooltrail/tooltrail/internal/capture/forward"
 )
 
 func init() { commands = append(commands, forwardCommand) }

@@ -15,7 +15,7 @@ import (
 func init() { commands = append(commands, holdCommand) }
 
 func holdCommand(a *app) *cobra.Command {
-	var request erasure.Request
+	var request api.RemovalRequest
 	cmd := &cobra.Command{
 		Use:   "hold",
 		Short: "Keep a user, session or period from erasure and expiry",

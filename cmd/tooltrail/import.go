@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tooltrail/tooltrail/internal/importer"
+	"github.com/tooltrail/tooltrail/internal/capture/importer"
+
+	"github.com/tooltrail/tooltrail/internal/ui/table"
 )
 
 func init() { commands = append(commands, importCommand) }
@@ -70,16 +72,28 @@ func printImport(out, warnings io.Writer, r importer.Result, journal bool) error
 	} else if r.WithSecrets > 0 {
 		fmt.Fprintf(out, "%s held secrets, which are still in the files.\n", english.Plural(r.WithSecrets, "event", ""))
 	}
-	if r.BadLines > 0 {
-		fmt.Fprintf(warnings, "%s not a JSON object. In a file of payloads, such a line is kept as a malformed record.\n", english.Plural(r.BadLines, "line was", "lines were"))
-	}
+	printLines(warnings, r.Malformed, "not a JSON object, and kept as a malformed record")
+	printLines(warnings, r.Unread, "not wholly readable, so calls may be missing")
 	for _, err := range r.Skipped {
 		fmt.Fprintf(warnings, "Not read: %q\n", err.Error())
 	}
-	if len(r.Skipped) > 0 {
+	if len(r.Skipped) > 0 || r.Unread.Count > 0 {
 		return errReported
 	}
 	return nil
+}
+
+func printLines(w io.Writer, lines importer.Lines, what string) {
+	if lines.Count == 0 {
+		return
+	}
+	fmt.Fprintf(w, "%s %s:\n", english.Plural(lines.Count, "line was", "lines were"), what)
+	for _, place := range lines.Named {
+		fmt.Fprintf(w, "  %s\n", table.Safe(place))
+	}
+	if more := lines.Count - len(lines.Named); more > 0 {
+		fmt.Fprintf(w, "  and %d more\n", more)
+	}
 }
 
 // byteProgress returns a progress bar's update and its end. Off a terminal, they show nothing.

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/places"
-	"github.com/tooltrail/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/client/claude/settings"
+	"github.com/tooltrail/tooltrail/internal/host/places"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 func init() { commands = append(commands, installCommand) }
@@ -182,7 +182,7 @@ func (in installation) report(out io.Writer, folders settings.Folders, change se
 		fmt.Fprintf(out, "Left out, since older clients do not know them: %s.\n", strings.Join(lacks, ", "))
 		if in.scope == settings.Managed && hook.StopsSkillCommands() {
 			fmt.Fprintln(out, "So the strict guard cannot check the shell commands in a skill's text, and they are switched off.")
-		} else if slices.Contains(lacks, event.PreSkillShellCommand) {
+		} else if slices.Contains(lacks, record.PreSkillShellCommand) {
 			fmt.Fprintln(out, "So the shell commands in a skill's text are neither recorded nor guarded.")
 		}
 		fmt.Fprintf(out, "Once every client is %v or later: %s --refresh --client-version %[1]v\n", settings.Complete, strings.Replace(undo, "uninstall", "install", 1))

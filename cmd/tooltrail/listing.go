@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
 )
 
 func screen() (s table.Screen) {
@@ -92,9 +92,9 @@ func hostColumn[T any](r *reading, get func(T) string) table.Column[T] {
 
 func colourOf(word string) table.Colour {
 	switch word {
-	case event.OK:
+	case record.OK:
 		return table.Green
-	case event.Failed, event.Denied, "high":
+	case record.Failed, record.Denied, "high":
 		return table.Red
 	case "low":
 		return ""

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/engine"
-	"github.com/tooltrail/tooltrail/internal/places"
+	"github.com/tooltrail/tooltrail/internal/host/places"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 // commands holds a constructor for each subcommand; each file adds its own.

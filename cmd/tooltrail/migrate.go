@@ -9,16 +9,17 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/collector"
 	"github.com/tooltrail/tooltrail/internal/config"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+
+	"github.com/tooltrail/tooltrail/internal/backup"
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 func init() { commands = append(commands, migrateCommand) }
 
 func migrateCommand(a *app) *cobra.Command {
 	var (
-		layout clickhouse.Layout
+		layout store.Layout
 		given  config.ClickHouse
 		print  bool
 	)
@@ -50,15 +51,15 @@ runs on each address of the DSN in turn.`,
 			if err != nil {
 				return err
 			}
-			database, target := clickhouse.Database, clickhouse.Target{}
+			database, target := store.Database, store.Target{}
 			if settings.DSN != "" {
-				if target, err = clickhouse.Outside(settings); err != nil {
+				if target, err = store.Outside(settings); err != nil {
 					return err
 				}
 				database = target.DatabaseName()
 			}
 			if print {
-				statements, err := layout.Statements(database, 0)
+				statements, err := layout.Statements(database)
 				if err == nil {
 					fmt.Fprint(cmd.OutOrStdout(), strings.Join(slices.Insert(statements, 1, "USE "+database), ";\n\n"), ";\n")
 				}
@@ -67,7 +68,7 @@ runs on each address of the DSN in turn.`,
 			if err := target.Lay(cmd.Context(), layout); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "The database %s is at schema %d.\n", database, clickhouse.SchemaVersion)
+			fmt.Fprintf(cmd.OutOrStdout(), "The database %s is at schema %d, revision %d.\n", database, store.Schema, store.Revision)
 			return nil
 		},
 	}
@@ -97,8 +98,8 @@ and to repeat, and deletes nothing.`,
 			if err != nil {
 				return err
 			}
-			progress, done := byteProgress("copying")
-			copied, err := collector.CopyHistory(cmd.Context(), p, settings, progress)
+			progress, done := recordProgress("copying")
+			copied, err := backup.CopyHistory(cmd.Context(), p, settings, func(done, total int64) { progress(uint64(done), uint64(total)) })
 			if done(); err != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,8 +17,11 @@ import (
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
+
+	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/refusal"
 )
 
 // A reading is what the commands that ask share: their flags, and once the command
@@ -34,6 +36,7 @@ type reading struct {
 	filters []string // the names of the filter's flags
 
 	history.Client
+	local  *api.Client // nil with --dsn
 	filter history.Filter
 }
 
@@ -52,7 +55,7 @@ func (a *app) reading(cmd *cobra.Command, body func(r *reading, args []string) e
 		if err == nil {
 			err = body(r, args)
 		}
-		if e, ok := errors.AsType[*api.Error](err); ok && e.Status == http.StatusBadRequest {
+		if refusal.KindOf(err) == refusal.Invalid {
 			return usageError{err}
 		} else if err != nil && !errors.Is(err, errReported) && table.Safe(err.Error()) != err.Error() {
 			return errors.New(table.Safe(strings.Join(strings.Fields(err.Error()), " "))) // a server's message can quote stored text
@@ -143,22 +146,21 @@ func (r *reading) prepare() (err error) {
 		return usagef("--%v", err)
 	}
 	if r.server.DSN == "" {
-		r.Client, err = r.collector()
+		p, err := r.places()
+		r.local = new(api.NewClient(p))
+		r.Client = r.local.History()
 		return err
 	}
-	target, err := clickhouse.Outside(r.server)
+	target, err := store.Outside(r.server)
 	if err != nil {
 		return usageError{err}
 	}
-	conn, err := target.Open()
-	r.Client = history.Fleet(conn)
-	return err
-}
-
-// collector returns a client of this host's collector.
-func (a *app) collector() (history.Client, error) {
-	p, err := a.places()
-	return history.Client{Client: api.NewClient(p)}, err
+	db, err := target.Open()
+	if err != nil {
+		return err
+	}
+	r.Client = db.Client()
+	return nil
 }
 
 // notef tells the user something beside the output.
@@ -172,7 +174,15 @@ func (r *reading) finish(what string, rows int, end history.End) {
 	case rows == 0 && r.format == table.Text:
 		notef("no %s found", what)
 	}
+	noteLacking(end)
+}
+
+// noteLacking says why an answer may not be whole.
+func noteLacking(end history.End) {
 	if end.LagSeconds > 0 {
 		notef("the store is %v behind, so the latest records are not in this answer", time.Duration(end.LagSeconds)*time.Second)
+	}
+	if end.Notice != "" {
+		notef("this answer is incomplete: %s", table.Safe(end.Notice))
 	}
 }

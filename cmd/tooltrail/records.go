@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
 )
 
 func init() { commands = append(commands, readsCommand, recordsCommand) }
@@ -25,7 +25,7 @@ func readsCommand(a *app) *cobra.Command {
 a fingerprint that starts with # stands for it.`,
 		Example: "  tooltrail reads --since 30d",
 	}, func(r *reading, _ []string) error {
-		return r.listRecords("reads", event.Read)
+		return r.listRecords("reads", record.Read)
 	}).withFilter("user", "host").withOutput(50)
 }
 

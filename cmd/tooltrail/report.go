@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/proof"
-	"github.com/tooltrail/tooltrail/internal/report"
-	"github.com/tooltrail/tooltrail/internal/web"
+	"github.com/tooltrail/tooltrail/internal/ui/report"
+	"github.com/tooltrail/tooltrail/internal/ui/web"
 )
 
 func init() { commands = append(commands, reportCommand) }
@@ -56,7 +56,7 @@ verification fails, the report says so and the exit status is 1.`,
 		if !unverified {
 			progress, done := recordProgress("verifying")
 			err := source.Verify(ctx, made, func() (*proof.Report, error) {
-				return r.verify(r.cmd, r.server, proof.Options{Request: request, Progress: progress})
+				return r.verify(r.cmd, r.server, proof.Options{Request: request, Progress: progress}, false)
 			})
 			if done(); err != nil {
 				return fmt.Errorf("the log could not be verified (--no-verify writes the report without): %w", err)

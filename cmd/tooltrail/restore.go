@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/collector"
+	"github.com/tooltrail/tooltrail/internal/backup"
 )
 
 func init() { commands = append(commands, restoreCommand) }
@@ -41,7 +41,7 @@ holds made after the backup are not in it, and must be made again.`,
 				defer file.Close()
 				input = file
 			}
-			manifest, records, err := collector.Restore(cmd.Context(), p, settings, input)
+			manifest, records, err := backup.Restore(cmd.Context(), p, settings, input)
 			if err != nil {
 				return fmt.Errorf("cannot restore %s: %w", args[0], err)
 			}

@@ -13,10 +13,14 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/describe"
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/analysis/describe"
+	"github.com/tooltrail/tooltrail/internal/analysis/rules"
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/rules"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/call"
+
+	"github.com/tooltrail/tooltrail/internal/api"
 )
 
 func init() { commands = append(commands, rulesCommand) }
@@ -163,16 +167,17 @@ func testExamples(out io.Writer, chosen []*rules.Rule) error {
 // testHistory prints the latest few calls that each rule matches, and counts them all.
 func (a *app) testHistory(cmd *cobra.Command, set *rules.Set, filter history.Filter) error {
 	const shown = 10
-	client, err := a.collector()
+	p, err := a.places()
 	if err != nil {
 		return err
 	}
+	client := api.NewClient(p)
 	defer client.Close()
 	calls, counts, latest := 0, map[string]int{}, map[string][]string{}
-	end, err := client.EachCall(cmd.Context(), filter, history.Page{}, func(c history.Call) error {
+	end, err := client.History().EachCall(cmd.Context(), filter, history.Page{}, func(c call.Call) error {
 		calls++
-		e := &event.Event{Tool: c.Tool, Input: c.Input, Cwd: c.Cwd, PermissionMode: c.PermissionMode}
-		facts := describe.Call(e, nil)
+		e := &record.Event{Tool: c.Tool, Input: c.Input, Cwd: c.Cwd, PermissionMode: c.PermissionMode}
+		facts := describe.Call(e)
 		for _, r := range set.Match(e, facts) {
 			if counts[r.ID]++; counts[r.ID] <= shown {
 				what := fmt.Sprintf("%s, %s, %s: %s", c.User, c.ToolUseID, c.Tool, cmp.Or(facts.Command, string(c.Input)))
@@ -192,8 +197,6 @@ func (a *app) testHistory(cmd *cobra.Command, set *rules.Set, filter history.Fil
 			fmt.Fprintf(out, "  and %d earlier\n", counts[r.ID]-shown)
 		}
 	}
-	if end.LagSeconds > 0 {
-		notef("the store is %v behind, so the latest calls were not tried", time.Duration(end.LagSeconds)*time.Second)
-	}
+	noteLacking(end)
 	return nil
 }

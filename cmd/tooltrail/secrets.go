@@ -12,7 +12,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
+
+	"github.com/tooltrail/tooltrail/internal/api"
 )
 
 func init() { commands = append(commands, secretsCommand) }
@@ -53,11 +55,11 @@ func (r *reading) findSecret() error {
 		return err
 	}
 	ctx := r.cmd.Context()
-	local, err := r.collector() // it has the key, which a fleet shares
+	p, err := r.places() // it has the key, which a fleet shares
 	if err != nil {
 		return err
 	}
-	fingerprint, err := local.Fingerprint(ctx, value)
+	fingerprint, err := api.NewClient(p).History().Fingerprint(ctx, value)
 	if err != nil {
 		return err
 	}

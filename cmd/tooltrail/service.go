@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/engine"
-	"github.com/tooltrail/tooltrail/internal/places"
-	"github.com/tooltrail/tooltrail/internal/settings"
-	"github.com/tooltrail/tooltrail/internal/units"
+	"github.com/tooltrail/tooltrail/internal/client/claude/settings"
+	"github.com/tooltrail/tooltrail/internal/host/places"
+	"github.com/tooltrail/tooltrail/internal/host/units"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 // startShared makes sure that all users' events have somewhere to go.

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
+
+	"github.com/tooltrail/tooltrail/internal/call"
 )
 
 func init() { commands = append(commands, showCommand) }
@@ -33,13 +35,13 @@ The formats jsonl and csv have the calls alone.`,
 			return err
 		}
 		if r.format != table.Text {
-			var calls []history.Call
+			var calls []call.Call
 			for _, step := range t.Steps {
 				if step.Call != nil {
 					calls = append(calls, *step.Call)
 				}
 			}
-			return list(r, "calls", history.Call{}, nil, given(calls, end, nil))
+			return list(r, "calls", call.Call{}, nil, given(calls, end, nil))
 		}
 		s := story{Writer: bufio.NewWriter(os.Stdout), Screen: screen(), full: full}
 		s.tell(t)
@@ -91,7 +93,7 @@ func (s *story) tell(t history.Timeline) {
 	}
 }
 
-func (s *story) call(c history.Call) {
+func (s *story) call(c call.Call) {
 	first, rest, _ := strings.Cut(c.Summary(), "\n")
 	fmt.Fprintf(s, "%s %s  %s", s.Paint(table.Bold, table.Safe(c.Tool)), s.short(first), s.Paint(colourOf(c.Outcome), table.Safe(c.Outcome)))
 	for _, note := range c.Notes() {

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
 )
 
 func init() { commands = append(commands, sqlCommand) }

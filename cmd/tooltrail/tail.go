@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/table"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
+
+	"github.com/tooltrail/tooltrail/internal/call"
 )
 
 func init() { commands = append(commands, tailCommand) }
@@ -21,7 +22,7 @@ func tailCommand(a *app) *cobra.Command {
 		if !follow {
 			return r.listCalls()
 		}
-		out, err := table.New(os.Stdout, r.format, screen(), history.Call{}, r.callColumns())
+		out, err := table.New(os.Stdout, r.format, screen(), call.Call{}, r.callColumns())
 		if err != nil {
 			return err
 		}

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/api"
-	"github.com/tooltrail/tooltrail/internal/places"
-	"github.com/tooltrail/tooltrail/internal/settings"
-	"github.com/tooltrail/tooltrail/internal/units"
+	"github.com/tooltrail/tooltrail/internal/client/claude/settings"
+	"github.com/tooltrail/tooltrail/internal/host/places"
+	"github.com/tooltrail/tooltrail/internal/host/units"
 )
 
 func init() { commands = append(commands, uninstallCommand) }

@@ -20,7 +20,10 @@ import (
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/proof"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+
+	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/derive"
 )
 
 func init() { commands = append(commands, verifyCommand) }
@@ -29,6 +32,7 @@ func verifyCommand(a *app) *cobra.Command {
 	var keys, checkpoints []string
 	var server config.ClickHouse
 	var host, format string
+	var rebuild bool
 	cmd := &cobra.Command{
 		Use:   "verify [EVIDENCE-FILE]",
 		Short: "Check that no record was changed, removed, added or reordered",
@@ -36,6 +40,9 @@ func verifyCommand(a *app) *cobra.Command {
 its signed checkpoints. The first records that are wrong are named, and the exit
 status is 1. A key and a checkpoint kept elsewhere also catch a history that was
 cut short, or rewritten and signed again.
+
+The tables of calls and sessions are then worked out again from the records, and
+compared. If only they are wrong, --rebuild makes them anew.
 
 With a FILE from 'tooltrail export --evidence' (- for standard input), check that
 file against --key. This needs no collector and no database.`,
@@ -53,7 +60,7 @@ file against --key. This needs no collector and no database.`,
 				return usagef("--host needs --dsn")
 			case len(args) == 1 && len(keys) == 0:
 				return usagef("a file proves nothing without --key; get the key from its host, with `tooltrail checkpoint --public-key`")
-			case len(args) == 1 && (server.DSN != "" || len(checkpoints) > 0):
+			case len(args) == 1 && (server.DSN != "" || len(checkpoints) > 0 || rebuild):
 				return usagef("a file is checked with --key alone")
 			}
 			request, err := trust(keys, checkpoints)
@@ -64,7 +71,7 @@ file against --key. This needs no collector and no database.`,
 				return verifyFile(cmd, args[0], request.Keys, format)
 			}
 			progress, done := recordProgress("verifying")
-			report, err := a.verify(cmd, server, proof.Options{Request: request, Host: host, Progress: progress})
+			report, err := a.verify(cmd, server, proof.Options{Request: request, Host: host, Progress: progress}, rebuild)
 			if done(); err != nil {
 				return err
 			}
@@ -78,28 +85,37 @@ file against --key. This needs no collector and no database.`,
 	flags.StringVar(&server.PasswordFile, "password-file", "", "read that account's password from `FILE`")
 	flags.StringVar(&server.CAFile, "ca-file", "", "trust the certificates in `FILE` for that server")
 	flags.StringVar(&host, "host", "", "verify only the logs of the host `NAME`")
+	flags.BoolVar(&rebuild, "rebuild", false, "first make the tables of calls and sessions anew; for admins")
 	flags.StringVar(&format, "format", "table", "table or jsonl")
 	return cmd
 }
 
-func (a *app) verify(cmd *cobra.Command, server config.ClickHouse, o proof.Options) (*proof.Report, error) {
+func (a *app) verify(cmd *cobra.Command, server config.ClickHouse, o proof.Options, rebuild bool) (*proof.Report, error) {
 	if server.DSN == "" {
 		p, err := a.places()
 		if err != nil {
 			return nil, err
 		}
-		return proof.Client{Client: api.NewClient(p)}.Verify(cmd.Context(), o.Request, o.Progress)
+		return api.NewClient(p).Verify(cmd.Context(), api.VerifyRequest{Request: o.Request, Rebuild: rebuild}, o.Progress)
 	}
-	target, err := clickhouse.Outside(server)
+	target, err := store.Outside(server)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := target.Open()
+	db, err := target.Pinned().Open()
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	return proof.Verify(cmd.Context(), conn, o)
+	defer db.Close()
+	if rebuild {
+		if err := derive.Clear(cmd.Context(), db, &target, o.Host); err != nil {
+			return nil, err
+		}
+		if err := derive.All(cmd.Context(), db, o.Host, o.Progress); err != nil {
+			return nil, err
+		}
+	}
+	return derive.Verify(cmd.Context(), db, o)
 }
 
 func verifyFile(cmd *cobra.Command, path string, keys []string, format string) error {
@@ -183,7 +199,7 @@ func readSaved(path string) (string, error) {
 // recordProgress returns a progress bar's update and its end. Off a terminal, they show nothing.
 func recordProgress(doing string) (update func(done, total uint64), end func()) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil, func() {}
+		return func(_, _ uint64) {}, func() {}
 	}
 	bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(doing),
 		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())

@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tooltrail/tooltrail/internal/engine"
 	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 	"github.com/tooltrail/tooltrail/internal/version"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 func init() { commands = append(commands, versionCommand) }
@@ -27,7 +28,7 @@ func versionCommand(*app) *cobra.Command {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "tooltrail %s (%s, %s)\nledger format %d, schema %d, engine %s\n",
-				version.String(), runtime.GOARCH, runtime.Version(), ledger.Format, clickhouse.SchemaVersion, engine.Version)
+				version.String(), runtime.GOARCH, runtime.Version(), ledger.Format, store.Schema, engine.Version)
 			return err
 		},
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/report"
-	"github.com/tooltrail/tooltrail/internal/table"
-	"github.com/tooltrail/tooltrail/internal/web"
+	"github.com/tooltrail/tooltrail/internal/ui/report"
+	"github.com/tooltrail/tooltrail/internal/ui/table"
+	"github.com/tooltrail/tooltrail/internal/ui/web"
 )
 
 func init() { commands = append(commands, webCommand) }
@@ -29,7 +29,7 @@ the address that it prints: the token in it is new at each start.`,
 	}, func(r *reading, _ []string) error {
 		ctx, source := r.cmd.Context(), r.source()
 		_, err := source.Status(ctx)
-		if source.Fleet { // a wrong password should show here, not in the browser
+		if source.Collector == nil { // a wrong password should show here, not in the browser
 			_, _, err = source.Calls(ctx, history.Filter{}, history.Page{Limit: 1})
 		}
 		if err != nil {
@@ -64,5 +64,5 @@ func (r *reading) source() report.Source {
 	if err != nil {
 		notef("findings are shown without their rules' reasons: %s", table.Safe(err.Error()))
 	}
-	return report.Source{Client: r.Client, Fleet: r.server.DSN != "", Rules: set}
+	return report.Source{Client: r.Client, Collector: r.local, Rules: set}
 }

@@ -3,15 +3,17 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/tooltrail/tooltrail/internal/identity"
+	"github.com/tooltrail/tooltrail/internal/host/identity"
+
+	"github.com/tooltrail/tooltrail/internal/refusal"
 )
 
 // A Caller is the kernel's word on who is asking.
@@ -28,32 +30,55 @@ func WithCaller(ctx context.Context, c Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-// An Error is a failed request with its HTTP status.
-type Error struct {
-	Status  int
-	Message string
+var statuses = map[refusal.Kind]int{
+	refusal.Invalid: http.StatusBadRequest, refusal.Forbidden: http.StatusForbidden, refusal.NotFound: http.StatusNotFound,
+	refusal.Ambiguous: http.StatusConflict, refusal.Unavailable: http.StatusServiceUnavailable,
 }
 
-func (e *Error) Error() string { return e.Message }
+// StatusOf returns the HTTP status of an error.
+func StatusOf(err error) int {
+	return cmp.Or(statuses[refusal.KindOf(err)], http.StatusInternalServerError)
+}
 
-// Errorf returns an Error.
-func Errorf(status int, format string, args ...any) error {
-	return &Error{status, fmt.Sprintf(format, args...)}
+// errorOf undoes StatusOf.
+func errorOf(status int, message string) error {
+	for kind, its := range statuses {
+		if its == status {
+			return kind.Errorf("%s", message)
+		}
+	}
+	return errors.New(message)
 }
 
 // A Handler answers a known caller. It returns an error only if it has written nothing.
 type Handler func(w http.ResponseWriter, r *http.Request, c Caller) error
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	err := Errorf(http.StatusForbidden, "the collector cannot tell who you are")
+	err := refusal.Forbidden.Errorf("the collector cannot tell who you are")
 	if c, ok := r.Context().Value(callerKey{}).(Caller); ok {
 		err = h(w, r, c)
 	}
-	if e, ok := errors.AsType[*Error](err); ok {
-		http.Error(w, err.Error(), e.Status)
-	} else if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+	if err != nil {
+		http.Error(w, err.Error(), StatusOf(err))
 	}
+}
+
+// For returns the handler for callers whom may allows.
+func (h Handler) For(may func(Caller) error) Handler {
+	return func(w http.ResponseWriter, r *http.Request, c Caller) error {
+		if err := may(c); err != nil {
+			return err
+		}
+		return h(w, r, c)
+	}
+}
+
+// ReadRequest reads a request's JSON.
+func ReadRequest(w http.ResponseWriter, r *http.Request, into any) error {
+	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, 64<<20), into); err != nil {
+		return refusal.Invalid.Errorf("the request is not valid, or is over 64 MiB")
+	}
+	return nil
 }
 
 // Reply writes v as JSON.
@@ -79,6 +104,7 @@ type Status struct {
 	Journal    bool      `json:"journal"`  // the host has a journald
 	StoreError string    `json:"store_error,omitzero"`
 	WriteError string    `json:"write_error,omitzero"` // why acks are withheld
+	CallsError string    `json:"calls_error,omitzero"` // why questions about calls cannot be answered yet
 	LagSeconds float64   `json:"lag_seconds"`          // since the store last had everything
 
 	Log         string `json:"log,omitzero"`

@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/tooltrail/tooltrail/internal/places"
+	"github.com/tooltrail/tooltrail/internal/host/places"
 )
 
 // ErrNoCollector means that nothing listens on the socket.
@@ -65,7 +65,7 @@ func NewClient(p places.Places) Client {
 }
 
 // Do sends a request with body, if any, as JSON. A status other than 200 is an
-// *Error. The caller closes the response's body.
+// error, and may be a refusal. The caller closes the response's body.
 func (c Client) Do(ctx context.Context, method, path string, query url.Values, body any) (*http.Response, error) {
 	var content io.Reader
 	if body != nil {
@@ -85,7 +85,7 @@ func (c Client) Do(ctx context.Context, method, path string, query url.Values, b
 	}
 	defer response.Body.Close()
 	message, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	return nil, &Error{response.StatusCode, strings.TrimSpace(string(message))}
+	return nil, errorOf(response.StatusCode, strings.TrimSpace(string(message)))
 }
 
 // Get decodes the JSON answer to a GET into answer.

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/identity"
-	"github.com/tooltrail/tooltrail/internal/places"
+	"github.com/tooltrail/tooltrail/internal/host/identity"
+	"github.com/tooltrail/tooltrail/internal/host/places"
 )
 
 // StopOwnCollector asks the caller's collector at p to stop cleanly, and waits until

@@ -15,31 +15,31 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 const (
-	format     = 1
+	format     = 2 // laid out as 1 is, but its records may be of format 2
 	chunkBytes = 8 << 20
 	maxEntry   = 64 << 20
 )
 
 // A Manifest is a backup's first entry.
 type Manifest struct {
-	Format int            `json:"format"`
-	Host   string         `json:"host"`
-	Time   time.Time      `json:"time"`
-	Link   event.LinkNote `json:"link"` // the log that was open, and how much of it is here
+	Format int             `json:"format"`
+	Host   string          `json:"host"`
+	Time   time.Time       `json:"time"`
+	Link   record.LinkNote `json:"link"` // the log that was open, and how much of it is here
 }
 
 // Write writes the files, by their paths in the state folder, and the store's records.
-func Write(ctx context.Context, out io.Writer, m Manifest, files map[string][]byte, conn driver.Conn) error {
+func Write(ctx context.Context, out io.Writer, m Manifest, files map[string][]byte, db *store.DB) error {
 	packed, err := zstd.NewWriter(out, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func Write(ctx context.Context, out io.Writer, m Manifest, files map[string][]by
 		}
 		return archive.Flush()
 	}
-	err = clickhouse.Scan(ctx, conn, "WHERE log != ? OR seq < ? ORDER BY log, seq", []any{m.Link.Parent, m.Link.Agreed}, func(r *clickhouse.Row) (err error) {
+	take := func(r *record.Stored) (err error) {
 		if r.Log != log || len(chunk) >= chunkBytes {
 			err = flush()
 		}
@@ -76,7 +76,12 @@ func Write(ctx context.Context, out io.Writer, m Manifest, files map[string][]by
 		chunk = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(chunk, r.Seq), r.Check)
 		chunk = append(binary.BigEndian.AppendUint32(chunk, uint32(len(body))), body...)
 		return err
-	})
+	}
+	signed := record.Any(record.Not(record.Is("log", m.Link.Parent)), record.Below("seq", m.Link.Agreed))
+	logs, err := db.LogNames(ctx, signed)
+	for i := 0; i < len(logs) && err == nil; i++ {
+		err = db.Records(ctx, logs[i], signed, take)
+	}
 	if err := errors.Join(err, flush()); err != nil {
 		return err
 	}
@@ -104,7 +109,7 @@ func Open(in io.Reader) (*Reader, error) {
 	name, content, err := r.next()
 	if err == nil && (name != "backup.json" || json.Unmarshal(content, &r.Manifest) != nil) {
 		err = ErrDamaged
-	} else if err == nil && r.Format != format {
+	} else if err == nil && (r.Format < 1 || r.Format > format) {
 		err = fmt.Errorf("the backup has format %d and this tooltrail reads format %d; upgrade tooltrail", r.Format, format)
 	}
 	return r, err

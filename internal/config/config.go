@@ -8,24 +8,24 @@ import (
 	"net"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // Config is every setting.
 type Config struct {
-	Host        string        `mapstructure:"host"` // the name on records; by default the kernel's
-	Heartbeat   Duration      `mapstructure:"heartbeat"`
-	Alerts      Alerts        `mapstructure:"alerts"`
-	Capture     event.Capture `mapstructure:"capture"`
-	Checkpoint  Checkpoint    `mapstructure:"checkpoint"`
-	ClickHouse  ClickHouse    `mapstructure:"clickhouse"`
-	Journal     Journal       `mapstructure:"journal"`
-	Limits      Limits        `mapstructure:"limits"`
-	Metrics     Metrics       `mapstructure:"metrics"`
-	Redact      Redact        `mapstructure:"redact"`
-	Retention   Retention     `mapstructure:"retention"`
-	Rules       Rules         `mapstructure:"rules"`
-	Transcripts Transcripts   `mapstructure:"transcripts"`
+	Host        string         `mapstructure:"host"` // the name on records; by default the kernel's
+	Heartbeat   Duration       `mapstructure:"heartbeat"`
+	Alerts      Alerts         `mapstructure:"alerts"`
+	Capture     record.Capture `mapstructure:"capture"`
+	Checkpoint  Checkpoint     `mapstructure:"checkpoint"`
+	ClickHouse  ClickHouse     `mapstructure:"clickhouse"`
+	Journal     Journal        `mapstructure:"journal"`
+	Limits      Limits         `mapstructure:"limits"`
+	Metrics     Metrics        `mapstructure:"metrics"`
+	Redact      Redact         `mapstructure:"redact"`
+	Retention   Retention      `mapstructure:"retention"`
+	Rules       Rules          `mapstructure:"rules"`
+	Transcripts Transcripts    `mapstructure:"transcripts"`
 }
 
 // Default returns the settings of an empty file.

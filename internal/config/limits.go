@@ -3,7 +3,7 @@ package config
 import (
 	"errors"
 
-	"github.com/tooltrail/tooltrail/internal/wire"
+	"github.com/tooltrail/tooltrail/internal/capture/wire"
 )
 
 // Limits bound what one event, one user and the collector may take.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -9,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/tooltrail/tooltrail/internal/period"
 )
 
 // Bytes is a size, written as 4MiB, 500 MB or a number of bytes.
@@ -35,42 +36,22 @@ func (b Bytes) String() string {
 // Duration is a length of time, written as 30s, 5m, 12h, 90d, 2w or 7y (of 365 days).
 type Duration time.Duration
 
-const day = 24 * time.Hour
-
-var longUnits = []struct {
-	names []string
-	unit  time.Duration
-}{
-	{[]string{"days", "day", "d"}, day},
-	{[]string{"weeks", "week", "w"}, 7 * day},
-	{[]string{"years", "year", "y"}, 365 * day},
-}
-
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	s := strings.ReplaceAll(string(text), " ", "")
-	parsed, err := time.ParseDuration(s)
-	for _, long := range longUnits {
-		for _, name := range long.names {
-			if number, ok := strings.CutSuffix(s, name); ok && err != nil {
-				var n float64
-				if n, err = strconv.ParseFloat(number, 64); !(n*float64(long.unit) < math.MaxInt64) {
-					err = errors.New("too long")
-				}
-				parsed = time.Duration(n * float64(long.unit))
-			}
-		}
+	terms, total := period.Parse(strings.TrimPrefix(string(text), "+")), 0.0
+	for _, term := range terms {
+		total += term.N * float64(term.Unit)
 	}
-	if err != nil || parsed < 0 {
+	if terms == nil && strings.TrimSpace(string(text)) != "0" || total >= math.MaxInt64 {
 		return fmt.Errorf("%q is not a length of time such as 30s, 5m, 12h or 90d", text)
 	}
-	*d = Duration(parsed)
+	*d = Duration(math.Round(total))
 	return nil
 }
 
 func (d Duration) String() string {
-	if d > 0 && time.Duration(d)%day == 0 {
-		return fmt.Sprintf("%dd", time.Duration(d)/day)
+	if d > 0 && time.Duration(d)%period.Day == 0 {
+		return fmt.Sprintf("%dd", time.Duration(d)/period.Day)
 	}
 	return time.Duration(d).String()
 }

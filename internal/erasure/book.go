@@ -5,17 +5,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/proof"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
 )
 
 const bookFormat = 1
@@ -28,16 +27,12 @@ type Hold struct {
 	proof.Order
 }
 
-func held(holds []Hold, r *event.Record) bool {
-	return slices.ContainsFunc(holds, func(h Hold) bool { return h.Selection.matches(r) })
-}
-
-func heldCondition(holds []Hold) condition {
-	var each []condition
+func held(holds []Hold) record.Cond {
+	var each []record.Cond
 	for _, h := range holds {
-		each = append(each, h.Selection.condition())
+		each = append(each, h.Selection.Cond())
 	}
-	return or(each...)
+	return record.Any(each...)
 }
 
 // A rule is an erasure, as it bears on what arrives afterwards. It covers the
@@ -49,9 +44,10 @@ type rule struct {
 	Calls     map[string]bool `json:"calls,omitempty"`    // that may have been under way
 }
 
-func (e *rule) covers(r *event.Record) bool {
-	undated := r.Route == event.RouteImport && r.Time.Equal(r.Received)
-	return e.Selection.matches(r) && (!r.Time.After(e.At) || e.Selection.Call != "" || e.Calls[r.ToolUseID] || undated && e.Sessions[r.Session])
+// covers is for a record that the rule's selection holds for.
+func (e *rule) covers(r *record.Record) bool {
+	undated := r.Route == record.RouteImport && r.Time.Equal(r.Received)
+	return !r.Time.After(e.At) || e.Selection.Call != "" || e.Calls[r.ToolUseID] || undated && e.Sessions[r.Session]
 }
 
 type pages struct {
@@ -68,6 +64,14 @@ type Book struct {
 	path string
 	mu   sync.RWMutex
 	pages
+	selected []record.Cond // by each of Rules, and by no hold
+}
+
+func (b *Book) compile() {
+	b.selected = nil
+	for _, rule := range b.Rules {
+		b.selected = append(b.selected, record.All(rule.Selection.Cond(), record.Not(held(b.pages.Holds))))
+	}
 }
 
 // OpenBook reads the book at path, which need not exist.
@@ -82,6 +86,7 @@ func OpenBook(path string) (*Book, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s, which lists the holds and erasures, cannot be read; restore it from a backup: %w", path, err)
 	}
+	b.compile()
 	return b, nil
 }
 
@@ -100,23 +105,13 @@ func (b *Book) change(edit func(*pages)) error {
 	edit(&next)
 	text, err := json.Marshal(next, json.Deterministic(true))
 	if err == nil {
-		err = writeDurably(b.path, text)
+		err = durable.WriteFile(b.path, text, 0o600)
 	}
 	if err == nil {
 		b.pages = next
+		b.compile()
 	}
 	return err
-}
-
-func writeDurably(path string, content []byte) error {
-	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Holds returns the holds in force.
@@ -130,13 +125,13 @@ func (b *Book) Admit(entries []ledger.Entry, add func(...ledger.Entry) (int, err
 	if len(b.Rules) == 0 {
 		return add(entries...)
 	}
-	var r event.Record
+	var r record.Record
 	for i := range entries {
-		if r.Decode(entries[i].Body) != nil || r.Route == event.RouteCollector {
+		if r.Decode(entries[i].Body) != nil || r.Route == record.RouteCollector {
 			continue
 		}
 		for j := range b.Rules {
-			if b.Rules[j].covers(&r) && !held(b.pages.Holds, &r) {
+			if b.selected[j].Holds(&r) && b.Rules[j].covers(&r) {
 				r.SealErased()
 				entries[i] = ledger.Seal(&r, nil)
 				break

@@ -15,9 +15,10 @@ import (
 
 	"github.com/ClickHouse/ch-go/compress"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 func TestMain(m *testing.M) { ct.Main(m) }
@@ -206,8 +207,8 @@ func TestRetention(t *testing.T) {
 func TestEraseOnShards(t *testing.T) {
 	servers := enginetest.Cluster(t, 2)
 	addresses := "@" + servers[0].Addr + "," + servers[1].Addr
-	layout := clickhouse.Layout{Shards: enginetest.ClusterName}
-	roles := layout.FleetRoles(clickhouse.Database)
+	layout := store.Layout{Shards: enginetest.ClusterName}
+	roles := layout.FleetRoles(store.Database)
 	host, eraser := ct.Account("writer", roles[0]), ct.Account("eraser", roles[2])
 	host.Filters, eraser.Password = nil, "any"
 	s := ct.New(t)

@@ -75,14 +75,13 @@ func (r *Remover) Expire(ctx context.Context, retention config.Retention, now ti
 		}
 		j := &job{Name: newName(), Before: r.Book.read().Clock.limit(setting.keep), Delete: setting.delete}
 		j.Order = proof.Order{Reason: fmt.Sprintf("%s is %v", setting.name, setting.keep), Of: "records received before " + j.Before.Format(time.RFC3339)}
-		conn, err := r.plan(ctx, j)
+		db, err := r.plan(ctx, j)
 		if err != nil {
 			return err
 		}
-		var due uint64
-		doomed := j.doomed(j.Logs...)
-		if err = conn.QueryRow(ctx, "SELECT count() FROM events WHERE "+doomed.sql, doomed.args...).Scan(&due); err == nil && due > 0 {
-			if err = r.begin(ctx, conn, j); err == nil {
+		due, _, err := db.Span(ctx, j.doomed(j.Logs...))
+		if err == nil && due > 0 {
+			if err = r.begin(ctx, db, j); err == nil {
 				_, err = r.Finish(ctx)
 			}
 		}

@@ -8,25 +8,23 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/proof"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 const noteItems = 4096 // ranges or subtrees in one record
 
 // Without these, a verifier could not tell a removal from tampering.
-var neverExpire = []string{event.Link, event.Erasure, event.Expiry, event.Removed, event.Hold, event.Release}
+var neverExpire = []string{record.Link, record.Erasure, record.Expiry, record.Removed, record.Hold, record.Release}
 
 // A job is an erasure or an expiry, from its order to its end. Every step is safe to repeat.
 type job struct {
@@ -36,6 +34,8 @@ type job struct {
 	Before    time.Time   `json:"before,omitzero"`    // of an expiry: the limit on receipt
 	Delete    bool        `json:"delete,omitzero"`    // whole records go, not just content
 
+	Host string `json:"host,omitzero"` // another host, which has stopped, whose records these are
+
 	// These fix the set of records, and are saved once it is sealed.
 	Holds []Hold `json:"holds,omitempty"`
 	Logs  []span `json:"logs,omitempty"`
@@ -43,73 +43,79 @@ type job struct {
 
 // A span is a log as far as the store had it.
 type span struct {
-	Log        string `ch:"log" json:"log"`
-	End        uint64 `ch:"next" json:"end"`
-	Checkpoint uint64 `ch:"checkpoint" json:"checkpoint"` // its last, which must stay
+	Log        string `json:"log"`
+	End        uint64 `json:"end"`
+	Checkpoint uint64 `json:"checkpoint"` // its last, which must stay
+	// Doomed spans the records that the job changes. It is nil in a job that 0.1.0 began.
+	Doomed *record.Range `json:"doomed,omitzero"`
 }
 
 func (j *job) kind() string {
 	if j.Before.IsZero() {
-		return event.Erasure
+		return record.Erasure
 	}
-	return event.Expiry
+	return record.Expiry
 }
 
 // wanted is what the job is about, before holds and what is already gone.
-func (j *job) wanted(spans ...span) condition {
-	var logs []condition
+func (j *job) wanted(spans ...span) record.Cond {
+	var logs []record.Cond
 	for _, s := range spans {
-		if log := is("log = ? AND seq < ?", s.Log, s.End); j.Delete {
-			logs = append(logs, and(log, is("seq != ?", s.Checkpoint)))
-		} else {
-			logs = append(logs, log)
+		log := record.All(record.Is("log", s.Log), record.Below("seq", s.End))
+		if j.Delete {
+			log = record.All(log, record.Not(record.Is("seq", s.Checkpoint)))
 		}
+		logs = append(logs, log)
 	}
-	old := is("received < fromUnixTimestamp64Milli(toInt64(?))", j.Before.UnixMilli())
+	own, old := record.Is("route", record.RouteCollector), record.Below("received", j.Before)
 	switch {
 	case j.Before.IsZero():
-		return and(or(logs...), j.Selection.condition(), is("route != 'collector' OR kind = ?", event.Read))
+		return record.All(record.Any(logs...), j.Selection.Cond(), record.Any(record.Not(own), record.Is("kind", record.Read)))
 	case j.Delete:
-		return and(or(logs...), old, not(is("route = 'collector' AND has(?, kind)", neverExpire)))
+		return record.All(record.Any(logs...), old, record.Not(record.All(own, record.Is("kind", neverExpire...))))
 	}
-	return and(or(logs...), old)
+	return record.All(record.Any(logs...), old)
 }
 
+var hasContent = record.Is("commitment", "")
+
 // doomed is the rows that the job has yet to change.
-func (j *job) doomed(spans ...span) condition {
-	c := and(j.wanted(spans...), not(heldCondition(j.Holds)))
+func (j *job) doomed(spans ...span) record.Cond {
+	c := record.All(j.wanted(spans...), record.Not(held(j.Holds)))
 	if !j.Delete {
-		c = and(c, is("commitment = ''"))
+		c = record.All(c, hasContent)
 	}
 	return c
 }
 
-// picks is doomed, for the copies that are in files. Those are only ever blanked.
-func (j *job) picks(r *event.Record) bool {
-	own := r.Route == event.RouteCollector
-	i := slices.IndexFunc(j.Logs, func(s span) bool { return s.Log == r.Log && r.Seq < s.End })
-	switch {
-	case i < 0 || r.Erased() || held(j.Holds, r):
-		return false
-	case j.Before.IsZero():
-		return j.Selection.matches(r) && (!own || r.Kind == event.Read)
-	case j.Delete && (r.Seq == j.Logs[i].Checkpoint || own && slices.Contains(neverExpire, r.Kind)):
-		return false
+// inFiles is doomed, for the copies that are in files. Those are only ever blanked.
+func (j *job) inFiles() record.Cond { return record.All(j.doomed(j.Logs...), hasContent) }
+
+func (j *job) right() string {
+	if j.Delete {
+		return store.MayDelete
 	}
-	return r.Received.UnixMilli() < j.Before.UnixMilli()
+	return store.MayBlank
 }
 
 // idOf returns a record id that depends on its note alone, so that sealing it again adds nothing.
-func idOf(kind string, note any) event.ID {
+func idOf(kind string, note any) record.ID {
 	text, _ := json.Marshal(note)
 	sum := sha256.Sum256(append(text, kind...))
-	return event.ID(sum[:])
+	return record.ID(sum[:])
 }
 
 // declare seals the records that say exactly what the job will remove.
-func (r *Remover) declare(ctx context.Context, conn driver.Conn, j *job, aside []asideRecord) error {
-	for _, s := range j.Logs {
+func (r *Remover) declare(ctx context.Context, db *store.DB, j *job, aside []asideRecord) error {
+	for i, s := range j.Logs {
+		_, doomed, err := db.Span(ctx, j.doomed(s))
+		if j.Logs[i].Doomed = &doomed; err != nil {
+			return err
+		}
 		note := proof.RemovalNote{Removal: j.Name, Log: s.Log, Order: j.Order}
+		if j.Host != "" {
+			note.Stopped = s.End
+		}
 		flush := func(atLeast int) error {
 			if len(note.Blanked)+len(note.Deleted) < atLeast {
 				return nil
@@ -127,15 +133,20 @@ func (r *Remover) declare(ctx context.Context, conn driver.Conn, j *job, aside [
 			note.Records++
 			return flush(noteItems)
 		}
-		var err error
 		if j.Delete {
-			err = r.eachLeaf(ctx, conn, j.doomed(s), func(seq uint64, leaf tlog.Hash) error {
-				note.Deleted.Add(proof.Subtree{From: seq, Hash: leaf}, nil)
+			var run proof.Run
+			err = r.eachLeaf(ctx, db, j.doomed(s), func(seq uint64, leaf tlog.Hash) (err error) {
+				if next := (proof.Subtree{From: seq, Hash: leaf}); !run.Add(next, nil) {
+					note.Deleted, run = append(note.Deleted, run.Subtrees()...), proof.Run{}
+					err = flush(noteItems)
+					run.Add(next, nil)
+				}
 				note.Records++
-				return flush(noteItems)
+				return err
 			})
+			note.Deleted = append(note.Deleted, run.Subtrees()...)
 		} else {
-			err = eachSeq(ctx, conn, j.doomed(s), blank)
+			err = db.Seqs(ctx, j.doomed(s), blank)
 		}
 		for _, a := range aside {
 			if err == nil && a.Log == s.Log {
@@ -152,33 +163,19 @@ func (r *Remover) declare(ctx context.Context, conn driver.Conn, j *job, aside [
 	return nil
 }
 
-func eachSeq(ctx context.Context, conn driver.Conn, where condition, each func(uint64) error) error {
-	rows, err := conn.Query(ctx, "SELECT seq FROM events WHERE "+where.sql+" ORDER BY log, seq", where.args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for seq := uint64(0); rows.Next(); {
-		if err := errors.Join(rows.Scan(&seq), each(seq)); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
 // errTampered stops an expiry, which would destroy the evidence, or obey a forged date.
 var errTampered = errors.New("is not what was sealed, so nothing expires; run `tooltrail verify`")
 
-func (r *Remover) eachLeaf(ctx context.Context, conn driver.Conn, where condition, each func(uint64, tlog.Hash) error) error {
+func (r *Remover) eachLeaf(ctx context.Context, db *store.DB, where record.Cond, each func(uint64, tlog.Hash) error) error {
 	head, tree := r.Ledger.Tree()
 	var sealed []tlog.Hash
 	var from uint64
-	return clickhouse.ScanLeaves(ctx, conn, "WHERE "+where.sql+" ORDER BY log, seq", where.args, func(row *clickhouse.Row, _ bool) (err error) {
+	return db.Leaves(ctx, where, true, func(row *record.Stored, _ bool) (err error) {
 		leaf := tlog.Hash(row.Leaf())
-		sound := event.LeafCheck(leaf) == row.Check
+		sound := record.LeafCheck(leaf) == row.Check
 		if sound && row.Log == head.Log && row.Seq < head.Seq {
 			if row.Seq-from >= uint64(len(sealed)) {
-				if sealed, err = tree.Leaves(ledger.Range{From: row.Seq, To: min(row.Seq+1024, head.Seq)}); err != nil {
+				if sealed, err = tree.Leaves(record.Range{From: row.Seq, To: min(row.Seq+1024, head.Seq)}); err != nil {
 					return err
 				}
 				from = row.Seq
@@ -194,11 +191,12 @@ func (r *Remover) eachLeaf(ctx context.Context, conn driver.Conn, where conditio
 
 // An asideRecord is one that the store refused, and that waits in a file.
 type asideRecord struct {
-	event.Record
+	record.Record
 	path string
 }
 
 func (r *Remover) pickAside(j *job) (picked []asideRecord, err error) {
+	doomed := j.inFiles()
 	entries, _ := os.ReadDir(r.AsideDir) // usually there is none
 	for _, entry := range entries {
 		a := asideRecord{path: filepath.Join(r.AsideDir, entry.Name())}
@@ -208,7 +206,7 @@ func (r *Remover) pickAside(j *job) (picked []asideRecord, err error) {
 		}
 		log, seq, _ := strings.Cut(entry.Name(), ".")
 		a.Log = log
-		if a.Seq, err = strconv.ParseUint(seq, 10, 64); err == nil && a.Decode(body) == nil && j.picks(&a.Record) {
+		if a.Seq, err = strconv.ParseUint(seq, 10, 64); err == nil && a.Decode(body) == nil && doomed.Holds(&a.Record) {
 			picked = append(picked, a)
 		}
 	}

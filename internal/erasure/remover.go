@@ -1,6 +1,7 @@
 package erasure
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,12 +10,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/proof"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/internal/derive"
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // A Remover carries out a collector's erasures and expiries. The caller runs one
@@ -27,46 +32,86 @@ type Remover struct {
 	// Host is empty for the embedded store, all of which is this collector's.
 	// In an outside one it touches only the logs of this host and key.
 	Host    string
-	Outside *clickhouse.Target // the account that alters an outside store
+	Outside *store.Target // the account that alters an outside store
+	// Stopped, if set, is another host of the fleet, whose records these are. Outside then reads them too.
+	Stopped string
 
-	Store func(context.Context) (driver.Conn, error)     // returns when the store has all that is sealed
-	Seal  func(kind string, id event.ID, note any) error // returns when the record is durable
-	Sign  func(context.Context) error                    // returns when the store has a fresh checkpoint
+	// Store returns when the store, and what is derived from it, has all that is sealed.
+	Store func(context.Context) (*store.DB, error)
+	Seal  func(kind string, id record.ID, note any) error // returns when the record is durable
+	Sign  func(context.Context) error                     // returns when the store has a fresh checkpoint
 }
 
 // A Result says what an erasure did, or would do.
 type Result struct {
-	Of       string    `json:"of"`
-	Records  uint64    `json:"records"` // whose content goes
-	Already  uint64    `json:"already"` // that have none left
-	Held     uint64    `json:"held"`    // that a hold keeps
-	Sessions uint64    `json:"sessions"`
-	Users    []string  `json:"users"`
-	First    time.Time `json:"first"`
-	Last     time.Time `json:"last"`
-	Copies   []string  `json:"copies,omitempty"` // that are out of reach
+	Of string `json:"of"`
+	store.Census
+	Copies []string `json:"copies,omitempty"` // that are out of reach
 }
 
 func newName() string { return strings.ToLower(rand.Text()[:10]) }
 
+// A host that has not stopped cleanly counts as stopped once it has been silent so long.
+const silence = time.Hour
+
 // plan fixes which logs and holds a job goes by.
-func (r *Remover) plan(ctx context.Context, j *job) (driver.Conn, error) {
+func (r *Remover) plan(ctx context.Context, j *job) (*store.DB, error) {
 	head := r.Ledger.Head()
-	conn, err := r.Store(ctx)
+	db, err := r.Store(ctx)
 	if err != nil {
 		return nil, err
 	}
-	j.Holds, j.Logs = r.Book.Holds(), nil
-	err = conn.Select(ctx, &j.Logs, `WITH route = 'collector' AND kind = $1 AS signs
-		SELECT log, max(seq) + 1 AS next, maxIf(seq, signs) AS checkpoint FROM events GROUP BY log
-		HAVING $2 = '' OR log = $3 OR countIf(host = $2) > 0 AND JSONExtractString(argMaxIf(note, seq, signs), 'key') = $4`,
-		event.Checkpoint, r.Host, head.Log, r.Key)
-	for i, s := range j.Logs {
-		if s.Log == head.Log { // its last records may have been set aside
-			j.Logs[i].End = head.Seq
+	logs, err := db.Logs(ctx)
+	j.Holds, j.Logs, j.Host = r.Book.Holds(), nil, r.Stopped
+	for _, l := range logs {
+		s := span{Log: l.Log, End: l.Last + 1, Checkpoint: l.Checkpoint}
+		switch {
+		case r.Stopped != "" && l.Host == r.Stopped:
+			if err := checkStopped(ctx, db, l); err != nil {
+				return nil, err
+			}
+		case r.Stopped != "":
+			continue
+		case l.Log == head.Log: // its last records may have been set aside
+			s.End = head.Seq
+		case r.Host != "" && (!slices.Contains(l.Hosts, r.Host) || l.Key != r.Key):
+			continue
+		}
+		j.Logs = append(j.Logs, s)
+	}
+	if r.Stopped != "" && err == nil {
+		if j.Holds, err = holdsIn(ctx, db, j.Logs); len(j.Logs) == 0 {
+			err = refuse("the account sees no record of the host %q", r.Stopped)
 		}
 	}
-	return conn, err
+	return db, err
+}
+
+func checkStopped(ctx context.Context, db *store.DB, l record.LogSummary) error {
+	stops, _, err := db.Span(ctx, record.All(record.Is("log", l.Log), record.Is("seq", l.Last-1), record.Is("route", record.RouteCollector), record.Is("kind", record.Stop)))
+	if err == nil && stops == 0 && time.Since(l.LastReceived) < silence {
+		err = refuse("the host %q wrote at %s, and has not stopped; run this on that host", l.Host, l.LastReceived.Format(time.RFC3339))
+	}
+	return err
+}
+
+// holdsIn returns the holds that some logs record, and do not release. Their collector's own book is out of reach.
+func holdsIn(ctx context.Context, db *store.DB, logs []span) (holds []Hold, err error) {
+	released := map[string]bool{}
+	err = db.Notes(ctx, []string{record.Hold, record.Release}, func(r *record.Record) error {
+		var h Hold
+		switch {
+		case !slices.ContainsFunc(logs, func(s span) bool { return s.Log == r.Log }):
+		case json.Unmarshal([]byte(r.Note), &h) != nil:
+			return fmt.Errorf("record %d of log %q is a hold that cannot be read; run `tooltrail verify`", r.Seq, r.Log)
+		case r.Kind == record.Release:
+			released[h.Name] = true
+		default:
+			holds = append(holds, h)
+		}
+		return nil
+	})
+	return slices.DeleteFunc(holds, func(h Hold) bool { return released[h.Name] }), err
 }
 
 // Preview says what Erase would do.
@@ -75,25 +120,20 @@ func (r *Remover) Preview(ctx context.Context, s Selection) (Result, error) {
 	return result, err
 }
 
-func (r *Remover) preview(ctx context.Context, j *job) (Result, driver.Conn, error) {
+func (r *Remover) preview(ctx context.Context, j *job) (Result, *store.DB, error) {
 	result := Result{Of: j.Selection.String()}
-	conn, err := r.plan(ctx, j)
+	db, err := r.plan(ctx, j)
 	if err != nil {
 		return result, nil, err
 	}
-	held, wanted := heldCondition(j.Holds), j.wanted(j.Logs...)
-	err = conn.QueryRow(ctx, `SELECT countIf(NOT gone AND NOT held), countIf(gone), countIf(NOT gone AND held), uniqExactIf(session, session != ''),
-			arraySort(groupUniqArrayIf(user, user != '')), min(time), max(time)
-		FROM (SELECT commitment != '' AS gone, (`+held.sql+`) AS held, session, user, time FROM events WHERE `+wanted.sql+`)`, slices.Concat(held.args, wanted.args)...,
-	).Scan(&result.Records, &result.Already, &result.Held, &result.Sessions, &result.Users, &result.First, &result.Last)
-	if err != nil {
+	if result.Census, err = db.Census(ctx, j.wanted(j.Logs...), held(j.Holds)); err != nil {
 		return result, nil, err
 	}
 	aside, err := r.pickAside(j)
 	if result.Records += uint64(len(aside)); err == nil && result.Records+result.Already+result.Held == 0 {
 		err = refuse("this host has no record of %s", result.Of)
 	}
-	return result, conn, err
+	return result, db, err
 }
 
 // Erase removes the content of the selected records, and of their past that
@@ -104,16 +144,16 @@ func (r *Remover) Erase(ctx context.Context, s Selection, order proof.Order) (Re
 	}
 	order.Of = s.String()
 	j := &job{Name: newName(), Order: order, Selection: s}
-	result, conn, err := r.preview(ctx, j)
+	result, db, err := r.preview(ctx, j)
 	if err != nil || result.Records+result.Already == 0 {
 		return result, err
 	}
 	later := rule{Selection: s, At: time.Now(), Sessions: map[string]bool{}, Calls: map[string]bool{}}
-	var sessions, calls []string
-	wanted := j.wanted(j.Logs...)
-	err = conn.QueryRow(ctx, `SELECT groupUniqArrayIf(session, session != ''),
-		arrayMap(c -> c.2, groupArraySortedIf(1000)((-toUnixTimestamp64Milli(received), tool_use_id), tool_use_id != '' AND received > now() - 86400))
-		FROM events WHERE `+wanted.sql, wanted.args...).Scan(&sessions, &calls)
+	sessions, err := db.SessionIDs(ctx, j.wanted(j.Logs...), "")
+	if err != nil {
+		return result, err
+	}
+	calls, err := db.LatestCalls(ctx, j.wanted(j.Logs...))
 	if err != nil {
 		return result, err
 	}
@@ -123,7 +163,11 @@ func (r *Remover) Erase(ctx context.Context, s Selection, order proof.Order) (Re
 	for _, id := range calls {
 		later.Calls[id] = true
 	}
-	if err := r.begin(ctx, conn, j, later); err != nil {
+	rules := []rule{later}
+	if r.Stopped != "" { // nothing more of that host's comes this way
+		rules = nil
+	}
+	if err := r.begin(ctx, db, j, rules...); err != nil {
 		return result, err
 	}
 	if result.Copies, err = r.Finish(ctx); err != nil {
@@ -133,8 +177,8 @@ func (r *Remover) Erase(ctx context.Context, s Selection, order proof.Order) (Re
 }
 
 // begin commits the collector to a job, if its account can do it.
-func (r *Remover) begin(ctx context.Context, conn driver.Conn, j *job, rules ...rule) error {
-	m, err := clickhouse.NewMutator(ctx, conn, r.Outside, j.Delete)
+func (r *Remover) begin(ctx context.Context, db *store.DB, j *job, rules ...rule) error {
+	m, err := store.NewMutator(ctx, db, r.Outside, j.right())
 	if err != nil {
 		return err
 	}
@@ -150,6 +194,9 @@ func (r *Remover) Finish(ctx context.Context) (copies []string, err error) {
 		return nil, nil
 	}
 	j := *begun
+	if j.Host != r.Stopped {
+		return nil, refuse("a removal of the records of %q was cut short; to finish it, run that command again", cmp.Or(j.Host, "this host"))
+	}
 	if j.Logs == nil {
 		if err := r.sealAndScrub(ctx, &j); errors.Is(err, errTampered) {
 			return nil, errors.Join(err, r.Book.change(func(p *pages) { p.Job = nil }))
@@ -157,29 +204,60 @@ func (r *Remover) Finish(ctx context.Context) (copies []string, err error) {
 			return nil, err
 		}
 	}
-	conn, err := r.Store(ctx)
+	db, err := r.Store(ctx)
 	if err != nil {
 		return nil, err
 	}
-	m, err := clickhouse.NewMutator(ctx, conn, r.Outside, j.Delete)
+	m, err := store.NewMutator(ctx, db, r.Outside, j.right())
 	if err != nil {
 		return nil, err
 	}
 	defer m.Close()
-	doomed, done := j.doomed(j.Logs...), proof.RemovedNote{Removal: j.Name}
-	if copies, err = m.Apply(ctx, doomed.sql, doomed.args); err != nil {
+	if err := r.apply(ctx, db, m, &j); err != nil {
 		return nil, err
 	}
-	if err := r.Seal(event.Removed, idOf(event.Removed, done), done); err != nil {
+	copies, done := m.Leftovers(ctx), proof.RemovedNote{Removal: j.Name}
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return copies, r.Book.change(func(p *pages) { p.Job = nil })
+	if err := r.Seal(record.Removed, idOf(record.Removed, done), done); err != nil {
+		return nil, err
+	}
+	if err := r.Book.change(func(p *pages) { p.Job = nil }); err != nil {
+		return nil, err
+	}
+	return copies, r.Sign(ctx) // until then, a verifier must take it to be under way
+}
+
+// apply changes the records, and then all that was derived from them.
+func (r *Remover) apply(ctx context.Context, db *store.DB, m *store.Mutator, j *job) error {
+	change := m.Blank
+	if j.Delete {
+		change = m.Delete
+	}
+	if err := change(ctx, j.doomed(j.Logs...)); err != nil {
+		return err
+	}
+	// A step that read the records before they changed must have ended.
+	if _, err := r.Store(ctx); err != nil {
+		return err
+	}
+	for _, s := range j.Logs {
+		reach := store.Reach{Seqs: *cmp.Or(s.Doomed, &record.Range{To: s.End}), Whose: j.Selection.whose()}
+		if reach.Seqs.From >= reach.Seqs.To {
+			continue
+		}
+		if err := derive.Remake(ctx, store.Derived{DB: db, Log: s.Log}, m, reach); err != nil {
+			return fmt.Errorf("deriving calls and sessions again: %w", err)
+		}
+	}
+	return nil
 }
 
 // sealAndScrub gets the job signed and stored, and then blanks the collector's own
 // copies, so that the sink could only ever send them again without content.
 func (r *Remover) sealAndScrub(ctx context.Context, j *job) error {
-	conn, err := r.plan(ctx, j)
+	db, err := r.plan(ctx, j)
 	if err != nil {
 		return err
 	}
@@ -187,18 +265,18 @@ func (r *Remover) sealAndScrub(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	if err := r.declare(ctx, conn, j, aside); err != nil {
+	if err := r.declare(ctx, db, j, aside); err != nil {
 		return err
 	}
 	if err := r.Sign(ctx); err != nil {
 		return err
 	}
-	if err := r.Ledger.Scrub(j.picks); err != nil {
+	if err := r.Ledger.Scrub(j.inFiles().Holds); err != nil {
 		return fmt.Errorf("rewriting the ledger: %w", err)
 	}
 	for _, a := range aside {
 		a.Erase()
-		if err := writeDurably(a.path, a.Draft(nil).Body); err != nil {
+		if err := durable.WriteFile(a.path, a.Draft(nil).Body, 0o600); err != nil {
 			return err
 		}
 	}
@@ -218,7 +296,7 @@ func (r *Remover) Place(s Selection, order proof.Order) (Hold, error) {
 // RecordHolds seals the record of any hold that a crash left without one.
 func (r *Remover) RecordHolds() (err error) {
 	for _, h := range r.Book.Holds() {
-		err = errors.Join(err, r.Seal(event.Hold, idOf(event.Hold, h.Name), h))
+		err = errors.Join(err, r.Seal(record.Hold, idOf(record.Hold, h.Name), h))
 	}
 	return err
 }
@@ -233,7 +311,7 @@ func (r *Remover) Release(name string, order proof.Order) (Hold, error) {
 	h := holds[i]
 	order.Of = h.Of
 	h.Order = order
-	if err := r.Seal(event.Release, idOf(event.Release, h), h); err != nil {
+	if err := r.Seal(record.Release, idOf(record.Release, h), h); err != nil {
 		return h, err
 	}
 	return h, r.Book.change(func(p *pages) { p.Holds = slices.Concat(holds[:i], holds[i+1:]) })

@@ -4,13 +4,12 @@ package erasure
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // A Selection picks records by their facts. All of its fields that are set must hold.
@@ -24,80 +23,47 @@ type Selection struct {
 	IDs  []string `json:"ids,omitempty"`
 }
 
-// A condition is SQL on events with its bound values.
-type condition struct {
-	sql  string
-	args []any
-}
-
-func is(sql string, args ...any) condition { return condition{sql, args} }
-
-func join(operator, none string, conditions []condition) (all condition) {
-	parts := []string{none}
-	for _, c := range conditions {
-		parts, all.args = append(parts, "("+c.sql+")"), append(all.args, c.args...)
+// Cond returns the selection as a condition.
+func (s Selection) Cond() record.Cond {
+	all := []record.Cond{s.whose()}
+	if !s.Since.IsZero() || !s.Until.IsZero() {
+		all = append(all, record.Any(s.period("time"), s.period("received")))
 	}
-	all.sql = strings.Join(parts[min(1, len(conditions)):], operator)
-	return all
-}
-
-func and(conditions ...condition) condition { return join(" AND ", "1", conditions) }
-func or(conditions ...condition) condition  { return join(" OR ", "0", conditions) }
-func not(c condition) condition             { return is("NOT ("+c.sql+")", c.args...) }
-
-// Where returns the selection as a condition on events.
-func (s Selection) Where() (sql string, args []any) {
-	c := s.condition()
-	return c.sql, c.args
-}
-
-// condition and matches must agree.
-func (s Selection) condition() condition {
-	var all, either []condition
-	if s.UID != nil {
-		all = append(all, is("uid = ?", *s.UID))
-	}
-	if s.Session != "" {
-		all = append(all, is("session = ?", s.Session))
-	}
-	if from, to := s.period(); !s.Since.IsZero() || !s.Until.IsZero() {
-		const within = " >= fromUnixTimestamp64Milli(toInt64(?)) AND %s < fromUnixTimestamp64Milli(toInt64(?))"
-		all = append(all, or(is("time"+fmt.Sprintf(within, "time"), from, to), is("received"+fmt.Sprintf(within, "received"), from, to)))
-	}
+	var either []record.Cond
 	if s.Call != "" {
-		either = append(either, is("tool_use_id = ?", s.Call))
+		either = append(either, record.Is("tool_use_id", s.Call))
 	}
-	if len(s.IDs) > 0 {
-		either = append(either, is("has(?, toString(id))", s.IDs))
+	for _, text := range s.IDs {
+		id, _ := uuid.Parse(text) // the store gave it
+		either = append(either, record.Is("id", record.ID(id)))
 	}
 	if either != nil {
-		all = append(all, or(either...))
+		all = append(all, record.Any(either...))
 	}
-	return and(all...)
+	return record.All(all...)
 }
 
-// period returns the bounds in Unix milliseconds, within what ClickHouse can hold.
-func (s Selection) period() (from, to int64) {
-	const never = 9e12 // in the year 2255
-	if from, to = max(s.Since.UnixMilli(), 0), min(s.Until.UnixMilli(), never); s.Until.IsZero() {
-		to = never
+// whose is the part of the condition that holds for a session's records alike.
+func (s Selection) whose() record.Cond {
+	var all []record.Cond
+	if s.UID != nil {
+		all = append(all, record.Is("uid", *s.UID))
 	}
-	return min(from, never), max(to, 0)
+	if s.Session != "" {
+		all = append(all, record.Is("session", s.Session))
+	}
+	return record.All(all...)
 }
 
-func (s *Selection) matches(r *event.Record) bool {
-	if s.UID != nil && *s.UID != r.UID || s.Session != "" && s.Session != r.Session {
-		return false
+func (s Selection) period(column string) record.Cond {
+	var all []record.Cond
+	if !s.Since.IsZero() {
+		all = append(all, record.Not(record.Below(column, s.Since)))
 	}
-	if !s.Since.IsZero() || !s.Until.IsZero() {
-		from, to := s.period()
-		within := func(t time.Time) bool { return t.UnixMilli() >= from && t.UnixMilli() < to }
-		if !within(r.Time) && !within(r.Received) {
-			return false
-		}
+	if !s.Until.IsZero() {
+		all = append(all, record.Below(column, s.Until))
 	}
-	return s.Call == "" && len(s.IDs) == 0 || s.Call != "" && s.Call == r.ToolUseID ||
-		len(s.IDs) > 0 && slices.Contains(s.IDs, uuid.UUID(r.ID).String())
+	return record.All(all...)
 }
 
 // String describes the selection by facts alone, so it may go into a note.

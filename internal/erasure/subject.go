@@ -3,15 +3,15 @@ package erasure
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"os/user"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/google/uuid"
 
-	"github.com/tooltrail/tooltrail/internal/api"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/refusal"
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // A shorter start of a session's id could be a slip that names another.
@@ -27,16 +27,12 @@ type Subject struct {
 }
 
 func refuse(format string, args ...any) error {
-	return api.Errorf(http.StatusBadRequest, format, args...)
+	return refusal.Invalid.Errorf(format, args...)
 }
 
 // Resolve finds what a subject names, among the records that meet a condition.
-func (subject Subject) Resolve(ctx context.Context, conn driver.Conn, among string, args []any) (s Selection, err error) {
+func (subject Subject) Resolve(ctx context.Context, db *store.DB, among record.Cond) (s Selection, err error) {
 	s = Selection{Session: subject.Session, Since: subject.Since, Until: subject.Until}
-	find := func(what string, where condition, into ...any) error {
-		c := and(is(among, args...), where)
-		return conn.QueryRow(ctx, "SELECT "+what+" FROM events WHERE "+c.sql, c.args...).Scan(into...)
-	}
 	if !s.Since.IsZero() && !s.Until.IsZero() && !s.Since.Before(s.Until) {
 		return s, refuse("the period ends before it begins")
 	}
@@ -44,8 +40,8 @@ func (subject Subject) Resolve(ctx context.Context, conn driver.Conn, among stri
 		s.UID = new(uint32(uid))
 	} else if subject.User != "" {
 		// The records know an account that has since been deleted.
-		var uids []uint32
-		if err := find("groupUniqArray(uid)", is("user = ?", subject.User), &uids); err != nil {
+		uids, err := db.UIDs(ctx, record.All(among, record.Is("user", subject.User)))
+		if err != nil {
 			return s, err
 		}
 		if account, err := user.Lookup(subject.User); err == nil && len(uids) == 0 {
@@ -58,8 +54,7 @@ func (subject Subject) Resolve(ctx context.Context, conn driver.Conn, among stri
 		s.UID = &uids[0]
 	}
 	if len(s.Session) >= shortestPrefix {
-		var ids []string
-		if err := find("arraySort(groupUniqArray(session))", is("startsWith(session, ?)", s.Session), &ids); err != nil {
+		if ids, err := db.SessionIDs(ctx, among, s.Session); err != nil {
 			return s, err
 		} else if len(ids) > 1 && ids[0] != s.Session {
 			return s, refuse("%d sessions start with %q; give more of the id", len(ids), s.Session)
@@ -70,24 +65,23 @@ func (subject Subject) Resolve(ctx context.Context, conn driver.Conn, among stri
 	if subject.Event == "" {
 		return s, nil
 	}
-	var calls uint64
-	var id string
-	named := and(s.condition(), is("tool_use_id = ? OR id = toUUIDOrZero(?) AND toString(id) = ?", subject.Event, subject.Event, strings.ToLower(subject.Event)))
-	s.UID = new(uint32)
-	if err := find("uniqExact(uid, session, tool_use_id), any(uid), any(session), any(tool_use_id), toString(any(id))", named, &calls, s.UID, &s.Session, &s.Call, &id); err != nil {
+	named := record.Is("tool_use_id", subject.Event)
+	if id, err := uuid.Parse(subject.Event); err == nil {
+		named = record.Any(named, record.Is("id", record.ID(id)))
+	}
+	calls, r, err := db.OneCall(ctx, record.All(among, s.Cond(), named))
+	if err != nil {
 		return s, err
 	} else if calls != 1 {
 		return s, refuse("%d events or calls have the id %q; it must name one, if need be with --session or --user", calls, subject.Event)
 	}
-	if s.Call == "" {
-		s.IDs = []string{id}
+	if s.UID, s.Session, s.Call = &r.UID, r.Session, r.ToolUseID; s.Call == "" {
+		s.IDs = []string{uuid.UUID(r.ID).String()}
 		return s, nil
 	}
 	// These witnesses repeat a call's input, but not its id.
-	call := s.condition()
-	echoes := is("uid = ? AND session = ? AND tool_use_id = '' AND kind IN ('PermissionRequest', 'LoggerEcho') AND input != ''", *s.UID, s.Session)
-	err = find("groupArray(toString(id))", and(echoes, is("input IN (SELECT input FROM events WHERE "+call.sql+")", call.args...)), &s.IDs)
-	if err != nil {
+	echoes := record.All(among, record.Is("uid", r.UID), record.Is("session", r.Session), record.Is("tool_use_id", ""), record.Is("kind", record.PermissionRequest, record.LoggerEcho))
+	if s.IDs, err = db.WithInputOf(ctx, echoes, s.Cond()); err != nil {
 		return s, fmt.Errorf("looking for the call's other witnesses: %w", err)
 	}
 	return s, nil

@@ -1,10 +1,7 @@
 package history
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 )
 
@@ -17,19 +14,6 @@ const (
 	Shell     = "shell"    // a person's ! command, which no hook ever sees
 	Waiting   = "waiting"  // asked for minutes ago and not ended, so perhaps not yet begun
 )
-
-// coverageOf returns the coverage of a call in the sessions that meet a condition.
-// Auditing began on a host with the first record of its first log.
-func coverageOf(sessions string) string {
-	return `multiIf(seen_by != 'transcript', seen_by,
-		outcome = 'unfinished' AND time > now() - INTERVAL 10 MINUTE, 'waiting',
-		outcome IN ('denied', 'interrupted') AND (host, uid, session, prompt_id) IN
-			(SELECT host, uid, session, prompt_id FROM events` + where(sessions, "kind = 'Interrupt'", "route != 'transcript'") + `), 'both',
-		(host, uid, session) IN (SELECT host, uid, session FROM events` + where(sessions, "route != 'transcript'", "kind NOT IN ('LoggerCall', 'LoggerEcho')") + `GROUP BY host, uid, session), 'missed',
-		time >= (SELECT mapFromArrays(groupArray(host), groupArray(began)) FROM
-			(SELECT toString(host) AS host, min(received) AS began FROM events` + where("seq = 0") + `GROUP BY host))[host], 'missed',
-		'backfill')`
-}
 
 // A Coverage counts the calls of a user's session by how their witnesses compare.
 type Coverage struct {
@@ -70,7 +54,7 @@ func (c *Coverage) Add(other Coverage) {
 // Coverage returns a row for each user's session: those with missed calls first,
 // and then the latest. A filter with Coverage set to Missed finds the calls themselves.
 func (c Client) Coverage(ctx context.Context, f Filter) ([]Coverage, End, error) {
-	return collect[Coverage](ctx, c, Question{Topic: topicCoverage, Filter: f})
+	return collect[Coverage](ctx, c, Question{Topic: OfCoverage, Filter: f})
 }
 
 // ByUser adds up the sessions of each user on each host, in their order.
@@ -84,71 +68,4 @@ func ByUser(sessions []Coverage) (users []Coverage) {
 		users[index[key]].Add(session)
 	}
 	return users
-}
-
-// settle lets hooks that are still on their way arrive, if a transcript has only
-// just told of their calls. It returns the time up to which they have had their chance.
-func (s *Store) settle(ctx context.Context, p *plan) (until int64, err error) {
-	const grace = 2 * time.Second
-	now := time.Now()
-	var newest int64
-	err = s.row(ctx, "SELECT toUnixTimestamp64Milli(max(time)) FROM events"+
-		where(p.whose, during(now.Add(-grace).UnixMilli(), latest), "route = 'transcript' AND NOT repeated"), &newest)
-	if err != nil || newest == 0 {
-		return latest, err
-	}
-	select {
-	case <-time.After(min(grace, time.Until(time.UnixMilli(newest).Add(grace)))):
-	case <-ctx.Done():
-	}
-	if s.Refresh != nil {
-		s.Refresh(ctx)
-	}
-	return max(newest, now.UnixMilli()) + 1, ctx.Err()
-}
-
-func (s *Store) coverage(ctx context.Context, q Question, out *answer) error {
-	p, err := s.plan(ctx, q.Filter)
-	if err != nil {
-		return err
-	}
-	until, err := s.settle(ctx, p)
-	if err != nil {
-		return err
-	}
-	p.until, p.coverage = min(p.until, until), true
-	sessions := map[[3]string]*Coverage{}
-	var row Coverage
-	var ids []string
-	err = s.scan(ctx, p, query{`SELECT host, user, session, count(), countIf(coverage = 'both'), countIf(coverage = 'hooks'),
-				countIf(coverage = 'missed' AS missed), countIf(coverage = 'backfill'), countIf(coverage = 'shell'), max(time),
-				minIf(time, missed), maxIf(time, missed), groupArraySortedIf(100)((time, tool_use_id), missed).2`,
-		"AND coverage != 'waiting' GROUP BY host, user, session"},
-		[]any{&row.Host, &row.User, &row.Session, &row.Calls, &row.Both, &row.HooksOnly, &row.Missed, &row.Backfill, &row.Shell,
-			&row.Last, &row.FirstMissed, &row.LastMissed, &ids},
-		func() error {
-			key := [3]string{row.Host, row.User, row.Session}
-			if sessions[key] == nil {
-				sessions[key] = &Coverage{Host: row.Host, User: row.User, Session: row.Session}
-			}
-			c := sessions[key]
-			if row.Missed == 0 {
-				row.LastMissed = time.Time{}
-			}
-			c.Add(row)
-			c.MissedCalls = slices.Concat(ids, c.MissedCalls) // windows come latest first
-			c.MissedCalls = c.MissedCalls[:min(len(c.MissedCalls), 100)]
-			return nil
-		})
-	if err != nil {
-		return err
-	}
-	for _, c := range slices.SortedFunc(maps.Values(sessions), func(a, b *Coverage) int {
-		return cmp.Or(b.LastMissed.Compare(a.LastMissed), b.Last.Compare(a.Last), cmp.Compare(a.Session, b.Session), cmp.Compare(a.User, b.User))
-	}) {
-		if err := out.row(c); err != nil {
-			return err
-		}
-	}
-	return nil
 }

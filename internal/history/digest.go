@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // Digest sums up what the filter picks in a few sentences, which hold no input. It is for auditors.
@@ -23,7 +23,7 @@ func (c Client) Digest(ctx context.Context, f Filter) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	gaps, _, err := c.Records(ctx, f, 0, event.Gap, event.UncleanStop)
+	gaps, _, err := c.Records(ctx, f, 0, record.Gap, record.UncleanStop)
 	var total Tally
 	for _, count := range groups[0].Counts {
 		total = count.Tally

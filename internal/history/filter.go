@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/when"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/ui/when"
 )
 
 // A Filter picks calls. All of its fields must hold, each by any one of its values.
@@ -50,7 +50,7 @@ type Filter struct {
 
 // The values of a call's outcome, a rule's severity, and a call's coverage.
 var (
-	Outcomes   = []string{event.OK, event.Failed, event.Denied, event.Invalid, event.Interrupted, event.Unfinished, event.Unknown}
+	Outcomes   = []string{record.OK, record.Failed, record.Denied, record.Invalid, record.Interrupted, record.Unfinished, record.Unknown}
 	Severities = []string{"low", "medium", "high"}
 	Coverages  = []string{Both, HooksOnly, Missed, Backfill, Shell, Waiting}
 )

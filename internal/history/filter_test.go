@@ -2,11 +2,11 @@ package history
 
 import (
 	"reflect"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 )
+
+var noon = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
 
 func TestAFilterSurvivesItsURL(t *testing.T) {
 	f := Filter{Since: noon, Until: noon.Add(time.Millisecond), Disputed: true}
@@ -23,18 +23,4 @@ func TestAFilterSurvivesItsURL(t *testing.T) {
 	if fields := reflect.TypeFor[Filter]().NumField(); len(f.Values()) != fields {
 		t.Errorf("the URL has %d of the %d fields", len(f.Values()), fields)
 	}
-}
-
-func FuzzTextStaysText(f *testing.F) {
-	for _, seed := range []string{"a'b\\", "{a,[b", "[!]", "**/?", "\xff$1"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if quoted := lit(text); strings.ContainsAny(quoted[1:len(quoted)-1], "'?$@{\n") {
-			t.Errorf("%q is quoted as %s", text, quoted)
-		}
-		if _, err := regexp.Compile(pathPattern(text)); err != nil && len(text) < 500 {
-			t.Errorf("%q: %v", text, err)
-		}
-	})
 }

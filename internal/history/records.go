@@ -1,10 +1,8 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,18 +11,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/call"
 )
 
 // A Record is one of the collector's own: a start, a gap, a read, an erasure.
 type Record struct {
 	Time      time.Time      `json:"time"`
 	Host      string         `json:"host"`
-	Kind      string         `json:"kind"` // such as event.Gap
+	Kind      string         `json:"kind"` // such as record.Gap
 	UID       uint32         `json:"uid"`  // of whoever read or erased; otherwise the collector's
 	User      string         `json:"user"`
 	LoginUser string         `json:"login_user"`
-	Note      jsontext.Value `json:"note"`   // such as an event.GapNote or a ReadNote
+	Note      jsontext.Value `json:"note"`   // such as an record.GapNote or a ReadNote
 	Detail    jsontext.Value `json:"detail"` // for a read, whose records were asked about
 	Log       string         `json:"log"`
 	Seq       uint64         `json:"seq"`
@@ -34,7 +34,7 @@ type Record struct {
 // the latest first. With no kinds it returns all but heartbeats, checkpoints and
 // reads. Of the filter it heeds the times, User and Host. It is for auditors.
 func (c Client) Records(ctx context.Context, f Filter, limit int, kinds ...string) ([]Record, End, error) {
-	return collect[Record](ctx, c, Question{Topic: topicRecords, Filter: f, Page: Page{Limit: limit}, Kinds: kinds})
+	return collect[Record](ctx, c, Question{Topic: OfRecords, Filter: f, Page: Page{Limit: limit}, Kinds: kinds})
 }
 
 func checkKinds(kinds []string) error {
@@ -45,29 +45,6 @@ func checkKinds(kinds []string) error {
 		}
 	}
 	return nil
-}
-
-func (s *Store) records(ctx context.Context, q Question, out *answer) error {
-	p, err := s.plan(ctx, q.Filter)
-	if err != nil {
-		return err
-	}
-	var row Record
-	var note, detail string
-	columns, into := columnsOf(&row)
-	into[slices.Index(columns, "note")], into[slices.Index(columns, "detail")] = &note, &detail
-	kinds := cmp.Or(oneOf("kind", q.Kinds), "kind NOT IN ('tooltrail.heartbeat', 'tooltrail.checkpoint', 'tooltrail.read')")
-	take := out.upTo(q.Page.Limit, func() any {
-		row.Note, row.Detail, row.User = object(note), object(detail), cmp.Or(row.User, fmt.Sprint(row.UID))
-		return row
-	})
-	w, err := s.walk(ctx, p, false, 0)
-	for ; w.from < w.to && err == nil; w.span *= 16 {
-		a, b := w.look()
-		w.to, err = a, s.rows(ctx, "SELECT "+strings.Join(columns, ", ")+" FROM events"+
-			where("route = 'collector'", kinds, p.whose, during(a, b))+"ORDER BY time DESC, seq DESC"+limitOf(q.Page), into, take)
-	}
-	return err
 }
 
 // A ReadNote is the note of a read's record. It is never erased, so it has the
@@ -86,12 +63,12 @@ type ReadNote struct {
 // Account returns the note and the detail of the record of a question. What is
 // typed freely may be a secret, or text that is later erased, so the detail has
 // only its fingerprint. Names of users, hosts and sessions go through clean.
-func (s *Store) Account(q Question, clean func(string) string) (ReadNote, jsontext.Value) {
-	note := ReadNote{Topic: q.Topic, Auditor: s.UID == nil, Refused: s.Permit(q) != nil, Since: q.Filter.Since, Until: q.Filter.Until, Limit: q.Page.Limit}
+func (q Question) Account(auditor bool, fingerprint, clean func(string) string) (ReadNote, jsontext.Value) {
+	note := ReadNote{Topic: string(q.Topic), Auditor: auditor, Refused: !auditor && q.Topic.ForAuditors() != "", Since: q.Filter.Since, Until: q.Filter.Until, Limit: q.Page.Limit}
 	for _, g := range q.Groupings {
 		note.GroupBy = append(note.GroupBy, strings.Join(g, ","))
 	}
-	hide := func(text string) string { return "#" + s.Fingerprint(text) }
+	hide := func(text string) string { return "#" + fingerprint(text) }
 	detail := map[string][]string{}
 	for _, field := range q.Filter.Fields() {
 		values := (*field.Values)[:min(len(*field.Values), 16)]
@@ -101,17 +78,25 @@ func (s *Store) Account(q Question, clean func(string) string) (ReadNote, jsonte
 		case field.Choices != nil:
 			detail[field.Name] = values
 		case slices.Contains([]string{"user", "login", "host", "session", "tool", "mode", "approval", "rule"}, field.Name):
-			detail[field.Name] = each(values, func(v string) string { return event.Head(clean(v), event.MaxName) })
+			detail[field.Name] = each(values, func(v string) string { return record.Head(clean(v), record.MaxName) })
 		default:
 			detail[field.Name] = each(values, hide)
 		}
 		note.Filters = append(note.Filters, field.Name)
 	}
-	if q.Topic == topicSQL {
-		detail["sql"] = []string{event.Head(clean(shapeOf(q.Text)), event.MaxError), hide(q.Text)}
+	if q.Topic == OfSQL {
+		detail["sql"] = []string{record.Head(clean(shapeOf(q.Text)), record.MaxError), hide(q.Text)}
 	} else if q.Text != "" {
 		detail["value"] = []string{hide(q.Text)}
 	}
-	b, _ := json.Marshal(detail, json.Deterministic(true), Lenient) // lists of strings
+	b, _ := json.Marshal(detail, json.Deterministic(true), call.Lenient) // lists of strings
 	return note, b
+}
+
+func each[T, U any](values []T, f func(T) U) []U {
+	out := make([]U, len(values))
+	for i, v := range values {
+		out[i] = f(v)
+	}
+	return out
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const groupBytes = 2 << 20 // so that one commit never keeps a hook waiting long
@@ -24,24 +24,24 @@ var (
 // A Key names an event for ever: a second with the same key is a repeat.
 type Key struct {
 	UID uint32
-	ID  event.ID
+	ID  record.ID
 }
 
 // An Entry is a record that is ready to append.
 type Entry struct {
 	Key
-	event.Draft
+	record.Draft
 	backfill bool
 }
 
 // Seal salts and encodes a record, using buf's memory if it is large enough.
-func Seal(r *event.Record, buf []byte) Entry {
+func Seal(r *record.Record, buf []byte) Entry {
 	if r.Salt == "" && !r.Erased() {
-		var salt [event.SaltBytes]byte
+		var salt [record.SaltBytes]byte
 		rand.Read(salt[:])
 		r.Salt = string(salt[:])
 	}
-	return Entry{Key{r.UID, r.ID}, r.Draft(buf), !r.Live() && r.Route != event.RouteCollector}
+	return Entry{Key{r.UID, r.ID}, r.Draft(buf), !r.Live() && r.Route != record.RouteCollector}
 }
 
 type request struct {

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // Fork leaves the current log, because the store holds other records under its
@@ -56,7 +56,7 @@ func (l *Ledger) Fork(agreed uint64, link Entry, held iter.Seq2[Key, error]) err
 }
 
 // eachFrom calls f for the records from seq on, between commits.
-func (l *Ledger) eachFrom(seq uint64, f func(*event.Record) error) error {
+func (l *Ledger) eachFrom(seq uint64, f func(*record.Record) error) error {
 	reader := l.NewReader(Position{l.head.Log, seq})
 	defer reader.Close()
 	for {
@@ -64,7 +64,7 @@ func (l *Ledger) eachFrom(seq uint64, f func(*event.Record) error) error {
 		if !ok {
 			return err
 		}
-		var r event.Record
+		var r record.Record
 		if err := r.Decode(frame.Body); err != nil {
 			return err
 		}
@@ -76,9 +76,9 @@ func (l *Ledger) eachFrom(seq uint64, f func(*event.Record) error) error {
 
 func (l *Ledger) keysFrom(seq uint64) (map[Key]bool, error) {
 	keys := map[Key]bool{}
-	return keys, l.eachFrom(seq, func(r *event.Record) error {
+	return keys, l.eachFrom(seq, func(r *record.Record) error {
 		// A checkpoint of the abandoned tree would contradict the store's.
-		if r.Route != event.RouteCollector || r.Kind != event.Checkpoint {
+		if r.Route != record.RouteCollector || r.Kind != record.Checkpoint {
 			keys[Key{r.UID, r.ID}] = true
 		}
 		return nil
@@ -102,7 +102,7 @@ func (l *Ledger) writeFork(log string, agreed uint64, link Entry, carry map[Key]
 		frames, first = frames[:0], seq+1
 		return errors.Join(err, file.Sync(), file.Close())
 	}
-	err := l.eachFrom(agreed, func(r *event.Record) error {
+	err := l.eachFrom(agreed, func(r *record.Record) error {
 		if !carry[Key{r.UID, r.ID}] {
 			return nil
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
-	"sync"
 
 	"golang.org/x/mod/sumdb/tlog"
 )
@@ -25,7 +24,7 @@ const (
 type Frame struct {
 	Seq  uint64
 	Leaf tlog.Hash
-	Body []byte // for event.Record.Decode; it may be kept, unless its reader is told to Recycle
+	Body []byte // for record.Record.Decode; it may be kept
 }
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
@@ -44,21 +43,6 @@ type frameScanner struct {
 	file   io.ReaderAt
 	offset int64  // of buf in the file
 	buf    []byte // read and not yet used
-	// If it is not nil, buffers come from a pool and are listed here, the newest last.
-	borrowed *[]*buffer
-}
-
-type buffer [readBytes]byte
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func (s *frameScanner) newBuffer(size int) []byte {
-	if s.borrowed == nil || size != readBytes {
-		return make([]byte, size)
-	}
-	b := buffers.Get().(*buffer)
-	*s.borrowed = append(*s.borrowed, b)
-	return b[:]
 }
 
 // fill reads until buf holds n bytes, and reports whether there are that many before end.
@@ -69,7 +53,7 @@ func (s *frameScanner) fill(n int, end int64) (bool, error) {
 	if int64(n) > end-s.offset {
 		return false, nil
 	}
-	buf := s.newBuffer(int(min(int64(max(n, readBytes)), end-s.offset)))
+	buf := make([]byte, min(int64(max(n, readBytes)), end-s.offset))
 	kept := copy(buf, s.buf)
 	got, err := s.file.ReadAt(buf[kept:], s.offset+int64(kept))
 	if s.buf = buf[:kept+got]; err == io.EOF {

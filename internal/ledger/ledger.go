@@ -15,22 +15,17 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
 )
 
-// Format is the version of the ledger's files.
-const Format = 1
+// Format is the version of the ledger's files. They are laid out as in version 1, but may hold records of format 2.
+const Format = 2
 
 // A Position is a place in a log: that of record Seq, which may be yet to come.
 type Position struct {
 	Log string `json:"log"`
 	Seq uint64 `json:"seq"`
-}
-
-// A Range is the records from From up to, but not including, To.
-type Range struct {
-	From uint64 `json:"from"`
-	To   uint64 `json:"to"`
 }
 
 // Recovery says what opening the ledger had to mend.
@@ -95,8 +90,10 @@ func (l *Ledger) open() (recovery Recovery, err error) {
 		now.Log = newLogID()
 		err = l.setCurrent(now.Log)
 	case err == nil:
-		if err = json.Unmarshal(b, &now); err == nil && now.Format != Format {
+		if err = json.Unmarshal(b, &now); err == nil && (now.Format < 1 || now.Format > Format) {
 			err = fmt.Errorf("it has format %d and this tooltrail reads format %d; upgrade tooltrail", now.Format, Format)
+		} else if err == nil && now.Format < Format {
+			err = l.setCurrent(now.Log) // so that an earlier release refuses it
 		}
 	}
 	if err != nil {
@@ -119,10 +116,10 @@ func newLogID() string {
 
 func (l *Ledger) setCurrent(log string) error {
 	b, err := json.Marshal(current{Format, log})
-	if err == nil {
-		err = renameio.WriteFile(filepath.Join(l.dir, "current"), b, 0o600, renameio.WithTempDir(l.dir))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, syncDir(l.dir))
+	return durable.WriteFile(filepath.Join(l.dir, "current"), b, 0o600)
 }
 
 // openLog makes log the current one. The tree and the index are durable up to
@@ -242,12 +239,4 @@ func (l *Ledger) closeFiles() (err error) {
 		err = errors.Join(err, l.seen.db.Close())
 	}
 	return err
-}
-
-func syncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
 }

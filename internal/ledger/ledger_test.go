@@ -13,12 +13,12 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 func numbered(uid uint32, from, to int) (entries []Entry) {
 	for n := from; n < to; n++ {
-		r := event.Record{UID: uid, Event: event.Event{DurationMS: uint32(n), Error: strings.Repeat("x", 200)}}
+		r := record.Record{UID: uid, Event: record.Event{DurationMS: uint32(n), Error: strings.Repeat("x", 200)}}
 		r.ID[5] = byte(n % 3)
 		binary.BigEndian.PutUint64(r.ID[6:], uint64(n)*0x9e3779b97f4a7c15)
 		entries = append(entries, Seal(&r, nil))
@@ -51,7 +51,7 @@ func mustAdd(t *testing.T, l *Ledger, entries []Entry, want int) {
 }
 
 // numbersIn reads the whole log, and checks each record against the tree.
-func numbersIn(t *testing.T, l *Ledger) (numbers []int, lost []Range) {
+func numbersIn(t *testing.T, l *Ledger) (numbers []int, lost []record.Range) {
 	t.Helper()
 	head, tree := l.Tree()
 	reader := l.NewReader(Position{Log: head.Log})
@@ -63,8 +63,8 @@ func numbersIn(t *testing.T, l *Ledger) (numbers []int, lost []Range) {
 		} else if !ok {
 			return numbers, reader.Lost()
 		}
-		r := event.Record{Log: head.Log, Seq: f.Seq}
-		leaves, err := tree.Leaves(Range{f.Seq, f.Seq + 1})
+		r := record.Record{Log: head.Log, Seq: f.Seq}
+		leaves, err := tree.Leaves(record.Range{From: f.Seq, To: f.Seq + 1})
 		if err := errors.Join(err, r.Decode(f.Body)); err != nil || r.Leaf() != f.Leaf || leaves[0] != f.Leaf {
 			t.Fatalf("record %d does not match its leaf: %v", f.Seq, err)
 		}
@@ -133,13 +133,13 @@ func TestDamage(t *testing.T) {
 		hashes       bool // the tree's leaves survive
 		torn, middle bool
 		records      int
-		lost         []Range
+		lost         []record.Range
 	}{
 		"torn write":          {damage: func(b []byte) []byte { return append(b, b[:100]...) }, hashes: true, torn: true, records: 11},
 		"zeros at the end":    {damage: func(b []byte) []byte { return append(b, make([]byte, 4096)...) }, torn: true, records: 11},
-		"acknowledged end":    {damage: func(b []byte) []byte { return b[:len(b)-1] }, hashes: true, torn: true, records: 10, lost: []Range{{9, 10}}},
-		"a bit in the middle": {damage: func(b []byte) []byte { b[len(b)/2+20] ^= 1; return b }, hashes: true, middle: true, records: 10, lost: []Range{{5, 6}}},
-		"a length":            {damage: func(b []byte) []byte { b[5] ^= 1; return b }, middle: true, records: 10, lost: []Range{{0, 1}}},
+		"acknowledged end":    {damage: func(b []byte) []byte { return b[:len(b)-1] }, hashes: true, torn: true, records: 10, lost: []record.Range{{From: 9, To: 10}}},
+		"a bit in the middle": {damage: func(b []byte) []byte { b[len(b)/2+20] ^= 1; return b }, hashes: true, middle: true, records: 10, lost: []record.Range{{From: 5, To: 6}}},
+		"a length":            {damage: func(b []byte) []byte { b[5] ^= 1; return b }, middle: true, records: 10, lost: []record.Range{{From: 0, To: 1}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

@@ -7,10 +7,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"sort"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const storeCursor = "store"
@@ -47,11 +48,10 @@ func (l *Ledger) SaveCursor(name string, p Position) error {
 type Reader struct {
 	ledger  *Ledger
 	at      Position
-	lost    []Range
+	lost    []record.Range
 	file    *os.File
 	first   uint64 // of the open segment
 	scanner frameScanner
-	lent    *[]*buffer // nil until the first Recycle
 }
 
 // NewReader returns a reader whose first record is the one at p.
@@ -62,25 +62,10 @@ func (l *Ledger) NewReader(p Position) *Reader { return &Reader{ledger: l, at: p
 func (r *Reader) Position() Position { return r.at }
 
 // Lost returns the records that were passed over since it was last called.
-func (r *Reader) Lost() []Range {
+func (r *Reader) Lost() []record.Range {
 	lost := r.lost
 	r.lost = nil
 	return lost
-}
-
-// Recycle says that nothing of the frames so far is in use, nor of the records
-// decoded from them, so that their memory can be read into again.
-func (r *Reader) Recycle() {
-	if r.lent == nil {
-		r.lent = new([]*buffer)
-		r.scanner.borrowed = r.lent
-	}
-	if newest := len(*r.lent) - 1; newest > 0 { // that one may hold frames to come
-		for _, b := range (*r.lent)[:newest] {
-			buffers.Put(b)
-		}
-		*r.lent = slices.Delete(*r.lent, 0, newest)
-	}
 }
 
 // SkipBackfill moves the reader to the head if only imported history lies between.
@@ -95,7 +80,7 @@ func (r *Reader) SkipBackfill() {
 	l.mu.Unlock()
 	if file != nil {
 		r.Close()
-		r.at, r.file, r.first, r.scanner = head, file, active.first, frameScanner{file: file, offset: active.bytes, borrowed: r.lent}
+		r.at, r.file, r.first, r.scanner = head, file, active.first, frameScanner{file: file, offset: active.bytes}
 	}
 }
 
@@ -120,7 +105,7 @@ func (r *Reader) Next() (Frame, bool, error) {
 			} else if err != nil {
 				return Frame{}, false, err
 			}
-			r.file, r.first, r.scanner = file, s.first, frameScanner{file: file, borrowed: r.lent}
+			r.file, r.first, r.scanner = file, s.first, frameScanner{file: file}
 		}
 		f, ok, err := r.scanner.next(end)
 		switch {
@@ -169,7 +154,42 @@ func (r *Reader) passTo(seq uint64) {
 	if n := len(r.lost) - 1; n >= 0 && r.lost[n].To == r.at.Seq {
 		r.lost[n].To = seq
 	} else {
-		r.lost = append(r.lost, Range{r.at.Seq, seq})
+		r.lost = append(r.lost, record.Range{From: r.at.Seq, To: seq})
 	}
 	r.at.Seq = seq
+}
+
+// Frames passes take the frames before end, until it returns false or the reader is at the head.
+func (r *Reader) Frames(end Position, take func(Frame) bool) error {
+	for r.at.Log != end.Log || r.at.Seq < end.Seq {
+		f, ok, err := r.Next()
+		if !ok || !take(f) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Records is Frames for the records that they hold. The Record is reused, but what it points to may be kept.
+func (r *Reader) Records(end Position, take func(*record.Record) bool) error {
+	var decoded record.Record
+	return r.Frames(end, func(f Frame) bool {
+		decoded.Log, decoded.Seq = r.at.Log, f.Seq
+		return decoded.Decode(f.Body) != nil || take(&decoded)
+	})
+}
+
+// Resume returns a reader at the cursor that a follower saved under name. First it passes
+// recall up to warmUp records from before the cursor, to rebuild what the follower knew.
+func (l *Ledger) Resume(name string, warmUp uint64, recall func(*record.Record)) *Reader {
+	cursor := l.Cursor(name)
+	earlier := l.NewReader(Position{cursor.Log, cursor.Seq - min(cursor.Seq, warmUp)})
+	defer earlier.Close()
+	_ = earlier.Records(cursor, func(r *record.Record) bool { // at worst, something is told twice
+		if r.Seq < cursor.Seq { // past deleted records, a reader overshoots
+			recall(r)
+		}
+		return true
+	})
+	return l.NewReader(cursor)
 }

@@ -8,13 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
 )
 
 // Scrub erases the content of the records that doomed picks, in every segment.
 // Their leaves do not change. Appends go on meanwhile. It is safe to repeat after
 // a crash, but two must not run at once.
-func (l *Ledger) Scrub(doomed func(*event.Record) bool) error {
+func (l *Ledger) Scrub(doomed func(*record.Record) bool) error {
 	var log string
 	var segments []segment
 	err := l.exclusively(func() error {
@@ -37,8 +39,8 @@ func (l *Ledger) Scrub(doomed func(*event.Record) bool) error {
 	return err
 }
 
-func (l *Ledger) scrub(log string, s segment, doomed func(*event.Record) bool) error {
-	var r event.Record
+func (l *Ledger) scrub(log string, s segment, doomed func(*record.Record) bool) error {
+	var r record.Record
 	picks := func(f Frame) bool {
 		r.Log, r.Seq = log, f.Seq
 		return r.Decode(f.Body) == nil && !r.Erased() && doomed(&r)
@@ -80,6 +82,6 @@ func (l *Ledger) scrub(log string, s segment, doomed func(*event.Record) bool) e
 			return err
 		}
 		l.publish(func() { l.segments[i].bytes = size })
-		return syncDir(filepath.Dir(s.path))
+		return durable.SyncDir(filepath.Dir(s.path))
 	})
 }

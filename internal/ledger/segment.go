@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
 )
 
 // keepHeld is how long a segment outlives its delivery, in case the store loses it.
@@ -30,7 +32,7 @@ func createSegment(dir string, first uint64) (segment, *os.File, error) {
 	if err != nil {
 		return segment{}, nil, err
 	}
-	if err := syncDir(dir); err != nil {
+	if err := durable.SyncDir(dir); err != nil {
 		return segment{}, nil, errors.Join(err, file.Close(), os.Remove(path))
 	}
 	return segment{path: path, first: first, touched: time.Now()}, file, nil
@@ -60,7 +62,7 @@ func listSegments(dir string, next uint64) ([]segment, error) {
 		if err != nil {
 			return nil, err
 		}
-		return []segment{s}, errors.Join(file.Close(), syncDir(filepath.Dir(dir)))
+		return []segment{s}, errors.Join(file.Close(), durable.SyncDir(filepath.Dir(dir)))
 	}
 	return segments, nil
 }
@@ -88,7 +90,7 @@ func (s segment) each(f func(Frame) error) (end int64, err error) {
 // replay puts a segment's records back into the tree and the index. It returns
 // where the last one ends, and how many bytes before that belong to none.
 func (l *Ledger) replay(s segment, tree *Tree) (end, damaged int64, err error) {
-	var r event.Record
+	var r record.Record
 	var whole int64
 	end, err = s.each(func(f Frame) error {
 		whole += int64(frameStart + frameFixed + len(f.Body))

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const tileHeight = 8
@@ -126,7 +128,7 @@ func (t *Tree) read(level int, from, n uint64) ([]tlog.Hash, error) {
 }
 
 // Leaves returns the leaf hashes of a range of records.
-func (t *Tree) Leaves(r Range) ([]tlog.Hash, error) {
+func (t *Tree) Leaves(r record.Range) ([]tlog.Hash, error) {
 	if r.From > r.To || r.To > t.Size() {
 		return nil, fmt.Errorf("the tree has no records %d to %d", r.From, r.To)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const maxEvidenceLine = 256 << 20 // the largest record, if all of it needed escapes
@@ -31,7 +31,7 @@ type EvidenceReport struct {
 
 // CheckEvidence checks an evidence file. An error means that it could not be read.
 func CheckEvidence(r io.Reader, keys []string) (*EvidenceReport, error) {
-	c := evidenceCheck{keys: keys, columns: event.Columns()}
+	c := evidenceCheck{keys: keys, columns: record.Columns()}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxEvidenceLine)
 	for n := 1; c.Problem == "" && lines.Scan(); n++ {
@@ -54,7 +54,7 @@ func CheckEvidence(r io.Reader, keys []string) (*EvidenceReport, error) {
 type evidenceCheck struct {
 	EvidenceReport
 	keys     []string
-	columns  []event.Column
+	columns  []record.Column
 	manifest *manifest
 }
 

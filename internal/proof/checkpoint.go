@@ -86,7 +86,11 @@ func (s Signer) Sign(log string, size uint64, tree tlog.HashReader, now time.Tim
 	if err != nil {
 		return Checkpoint{}, CheckpointNote{}, err
 	}
-	c := Checkpoint{Log: log, Size: size, Root: rootOf(subtrees), Time: now.UTC().Truncate(time.Second), Key: s.Key}
+	signed, err := runOf(size, subtrees)
+	if err != nil {
+		return Checkpoint{}, CheckpointNote{}, err
+	}
+	c := Checkpoint{Log: log, Size: size, Root: signed.root(), Time: now.UTC().Truncate(time.Second), Key: s.Key}
 	c.Text, err = s.sign(c.body())
 	return c, CheckpointNote{c.Text, s.Key, subtrees}, err
 }

@@ -11,13 +11,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const evidenceFormat = "tooltrail-evidence/1"
@@ -66,8 +64,7 @@ func (m *manifest) text(unsigned uint64) string {
 // An Export says what to write as evidence.
 type Export struct {
 	Of     string // the selection, for people
-	Where  string // a condition on events
-	Args   []any
+	Where  record.Cond
 	Signer Signer
 	Latest Checkpoint      // of the collector's own log; the store must hold what it covers
 	Tree   tlog.HashReader // of that log
@@ -78,14 +75,14 @@ var ErrNoRecords = errors.New("no record matches; a session needs at least the f
 
 // WriteEvidence writes the records with their proofs. It writes nothing before
 // ErrNoRecords, and no seal after any other error.
-func WriteEvidence(ctx context.Context, conn driver.Conn, out io.Writer, e Export) error {
-	var logs []string
-	if err := conn.QueryRow(ctx, "SELECT arraySort(groupUniqArray(log)) FROM events WHERE "+e.Where, e.Args...).Scan(&logs); err != nil {
+func WriteEvidence(ctx context.Context, source Source, out io.Writer, e Export) error {
+	logs, err := source.LogNames(ctx, e.Where)
+	if err != nil {
 		return err
 	} else if len(logs) == 0 {
 		return ErrNoRecords
 	}
-	w := &evidenceWriter{Export: e, conn: conn, out: bufio.NewWriterSize(out, 64<<10), manifest: newManifest(e.Of)}
+	w := &evidenceWriter{Export: e, source: source, out: bufio.NewWriterSize(out, 64<<10), manifest: newManifest(e.Of)}
 	w.line(evidenceLine{Format: evidenceFormat, Of: e.Of})
 	for _, log := range logs {
 		checkpoint, tree := e.Latest, hashCache{e.Tree, map[int64]tlog.Hash{}}
@@ -106,7 +103,7 @@ func WriteEvidence(ctx context.Context, conn driver.Conn, out io.Writer, e Expor
 
 type evidenceWriter struct {
 	Export
-	conn     driver.Conn
+	source   Source
 	out      *bufio.Writer // keeps its first error for Flush
 	manifest *manifest
 	unsigned uint64 // records left out, because no checkpoint will ever cover them
@@ -117,16 +114,11 @@ func (w *evidenceWriter) line(l evidenceLine) {
 	_, _ = w.out.Write(append(b, '\n'))
 }
 
-func (w *evidenceWriter) in(log string) (clause string, args []any) {
-	return "WHERE log = ? AND (" + w.Where + ")", append([]any{log}, w.Args...)
-}
-
 func (w *evidenceWriter) records(ctx context.Context, c Checkpoint, tree tlog.HashReader) error {
 	w.line(evidenceLine{Checkpoint: c.Text})
 	w.manifest.addText(c.Text)
-	columns, b := event.Columns(), []byte(nil)
-	clause, args := w.in(c.Log)
-	return clickhouse.Scan(ctx, w.conn, clause+" ORDER BY log, seq", args, func(r *clickhouse.Row) error {
+	columns, b := record.Columns(), []byte(nil)
+	return w.source.Records(ctx, c.Log, w.Where, func(r *record.Stored) error {
 		if r.Seq >= c.Size {
 			if c.Log != w.Latest.Log && r.Seq > c.Size {
 				w.unsigned++
@@ -154,23 +146,24 @@ func (w *evidenceWriter) records(ctx context.Context, c Checkpoint, tree tlog.Ha
 // rebuild walks an earlier log, whose tree the collector does not have. It
 // returns its last checkpoint, and just the hashes that the proofs need.
 func (w *evidenceWriter) rebuild(ctx context.Context, id string) (Checkpoint, tlog.HashReader, error) {
-	s, err := takeSurvey(ctx, w.conn, "")
+	s, err := takeSurvey(ctx, w.source, "")
 	if err != nil {
 		return Checkpoint{}, nil, err
 	}
 	var seqs []uint64
-	clause, args := w.in(id)
-	if err := w.conn.QueryRow(ctx, "SELECT arraySort(groupArray(seq)) FROM events "+clause, args...).Scan(&seqs); err != nil {
+	err = w.source.Seqs(ctx, record.All(record.Is("log", id), w.Where), func(seq uint64) error { seqs = append(seqs, seq); return nil })
+	if err != nil {
 		return Checkpoint{}, nil, err
 	}
 	kept, walk := sparseTree{}, newWalk(s.log(id), s.finished, nil)
 	walk.keys, walk.Key = []string{w.Signer.Key}, w.Signer.Key
-	walk.joined = func(left, right Subtree) {
-		if i, _ := slices.BinarySearch(seqs, left.From); i < len(seqs) && seqs[i] < right.To() {
-			kept[left.index()], kept[right.index()] = left.Hash, right.Hash
+	walk.made = func(s Subtree) { // it is in a proof if its parent holds a wanted record
+		parent := Subtree{From: s.From &^ (2<<s.Height - 1), Height: s.Height + 1}
+		if i, _ := slices.BinarySearch(seqs, parent.From); i < len(seqs) && seqs[i] < parent.To() {
+			kept[s.index()] = s.Hash
 		}
 	}
-	if err := walk.run(ctx, w.conn, make([]slot, windowRows), func() {}); err != nil {
+	if err := walk.run(ctx, w.source, make([]slot, windowRows), func() {}); err != nil {
 		return Checkpoint{}, nil, err
 	} else if walk.latest.Text == "" {
 		return Checkpoint{}, nil, fmt.Errorf("log %s has no checkpoint by this collector's key; `tooltrail verify` says more", plain(id))

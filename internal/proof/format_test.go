@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/proof"
+	"github.com/tooltrail/tooltrail/internal/record"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
 )
 
 func marshal(t *testing.T, v any) string {
@@ -34,7 +34,7 @@ func (m memoryTree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) 
 	return hashes, nil
 }
 
-func (m *memoryTree) add(t *testing.T, r event.Record) {
+func (m *memoryTree) add(t *testing.T, r record.Record) {
 	hashes, err := tlog.StoredHashesForRecordHash(int64(r.Seq), r.Leaf(), m)
 	if err != nil {
 		t.Fatal(err)
@@ -53,7 +53,7 @@ func vectorSigner(t testing.TB) proof.Signer {
 func TestRootsAgreeWithTlog(t *testing.T) {
 	var tree memoryTree
 	for seq := range uint64(70) {
-		tree.add(t, event.Record{Log: "a", Seq: seq})
+		tree.add(t, record.Record{Log: "a", Seq: seq})
 		want, _ := tlog.TreeHash(int64(seq+1), tree)
 		c, _, err := vectorSigner(t).Sign("a", seq+1, tree, time.Now())
 		if opened, bad := proof.OpenCheckpoint(c.Text, c.Key); err != nil || bad != nil || opened != c || c.Root != want {

@@ -4,6 +4,8 @@ import (
 	"math/bits"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/transparency-dev/merkle/compact"
 )
 
 // A Subtree is the hash of the 2^Height records from From on. From is a multiple of their number.
@@ -25,55 +27,70 @@ func (s Subtree) index() int64 { return tlog.StoredHashIndex(s.Height, int64(s.F
 // Subtrees are the fewest that cover some records, in order.
 type Subtrees []Subtree
 
-// Add adds a subtree that comes after all the others, and joins what it completes.
-// If joined is not nil, it is told of each pair.
-func (f *Subtrees) Add(s Subtree, joined func(left, right Subtree)) {
-	list := *f
-	for n := len(list); n > 0; n-- {
-		left := list[n-1]
-		if left.Height != s.Height || left.To() != s.From || left.From>>s.Height&1 != 0 {
-			break
-		}
-		if joined != nil {
-			joined(left, s)
-		}
-		s, list = Subtree{left.From, s.Height + 1, tlog.NodeHash(left.Hash, s.Hash)}, list[:n-1]
+var ranges = compact.RangeFactory{Hash: func(left, right []byte) []byte {
+	h := tlog.NodeHash(tlog.Hash(left), tlog.Hash(right))
+	return h[:]
+}}
+
+// A Run is the hashes of some records that follow each other. Its zero value is empty.
+type Run struct{ hashes *compact.Range }
+
+// runOf returns the run of a whole tree, from the hashes of its complete subtrees.
+func runOf(size uint64, subtrees []tlog.Hash) (r Run, err error) {
+	hashes := make([][]byte, len(subtrees))
+	for i := range subtrees {
+		hashes[i] = subtrees[i][:]
 	}
-	*f = append(list, s)
+	r.hashes, err = ranges.NewRange(0, size, hashes)
+	return r, err
 }
 
-// root is the hash of a whole tree, if the subtrees cover it from its start.
-func (f Subtrees) root() tlog.Hash {
-	hashes := make([]tlog.Hash, len(f))
-	for i, s := range f {
-		hashes[i] = s.Hash
+// Add appends a subtree, and reports whether that follows the run. If made is not nil, it is told of each subtree that this completes.
+func (r *Run) Add(s Subtree, made func(Subtree)) bool {
+	if r.hashes == nil {
+		r.hashes = ranges.NewEmptyRange(s.From)
 	}
-	return rootOf(hashes)
+	if r.hashes.End() != s.From {
+		return false
+	}
+	var visit compact.VisitFn
+	if made != nil {
+		made(s)
+		visit = func(id compact.NodeID, hash []byte) {
+			made(Subtree{id.Index << id.Level, int(id.Level), tlog.Hash(hash)})
+		}
+	}
+	if s.Height == 0 {
+		return r.hashes.Append(s.Hash[:], visit) == nil
+	}
+	next, err := ranges.NewRange(s.From, s.To(), [][]byte{s.Hash[:]})
+	return err == nil && r.hashes.AppendRange(next, visit) == nil
 }
 
-func rootOf(subtrees []tlog.Hash) (root tlog.Hash) {
-	if len(subtrees) == 0 {
+// Subtrees returns the fewest that cover the run.
+func (r Run) Subtrees() (all Subtrees) {
+	if r.hashes == nil {
+		return nil
+	}
+	for i, id := range compact.RangeNodes(r.hashes.Begin(), r.hashes.End(), nil) {
+		all = append(all, Subtree{id.Index << id.Level, int(id.Level), tlog.Hash(r.hashes.Hashes()[i])})
+	}
+	return all
+}
+
+// root is the hash of a whole tree, if the run covers one from its start, and otherwise zero.
+func (r Run) root() (root tlog.Hash) {
+	if r.hashes == nil || r.hashes.End() == 0 {
 		root, _ = tlog.TreeHash(0, nil)
-		return root
-	}
-	root = subtrees[len(subtrees)-1]
-	for i := len(subtrees) - 2; i >= 0; i-- {
-		root = tlog.NodeHash(subtrees[i], root)
+	} else if hash, err := r.hashes.GetRootHash(nil); err == nil {
+		root = tlog.Hash(hash)
 	}
 	return root
 }
 
-// frontier returns the complete subtrees of a tree, without their hashes.
-func frontier(size uint64) (f Subtrees) {
-	for from := uint64(0); from < size; from = f[len(f)-1].To() {
-		f = append(f, Subtree{From: from, Height: bits.Len64(size-from) - 1})
-	}
-	return f
-}
-
 func frontierIndexes(size uint64) (indexes []int64) {
-	for _, s := range frontier(size) {
-		indexes = append(indexes, s.index())
+	for _, id := range compact.RangeNodes(0, size, nil) {
+		indexes = append(indexes, tlog.StoredHashIndex(int(id.Level), int64(id.Index)))
 	}
 	return indexes
 }

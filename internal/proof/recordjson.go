@@ -12,14 +12,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
 
 // appendRecord appends a record as a JSON object from which its leaf can be rebuilt.
-func appendRecord(b []byte, r *event.Record, columns []event.Column) []byte {
+func appendRecord(b []byte, r *record.Record, columns []record.Column) []byte {
 	separator := byte('{')
+	if r.Format() == 1 {
+		columns = columns[:len(columns)-len(record.Extension)]
+	}
 	for _, c := range columns {
 		b = append(append(append(b, separator, '"'), c.Name...), '"', ':')
 		b, separator = appendValue(b, c, r), ','
@@ -27,7 +30,7 @@ func appendRecord(b []byte, r *event.Record, columns []event.Column) []byte {
 	return append(b, '}')
 }
 
-func appendValue(b []byte, c event.Column, r *event.Record) []byte {
+func appendValue(b []byte, c record.Column, r *record.Record) []byte {
 	switch f := c.Field(r).(type) {
 	case *string:
 		return appendText(b, *f, f == &r.Salt || f == &r.Commitment)
@@ -54,7 +57,7 @@ func appendValue(b []byte, c event.Column, r *event.Record) []byte {
 		return strconv.AppendUint(b, *f, 10)
 	case *time.Time:
 		return appendText(b, f.UTC().Format(timeLayout), false)
-	case *event.ID:
+	case *record.ID:
 		return appendText(b, uuid.UUID(*f).String(), false)
 	}
 	panic("no JSON form for column " + c.Name)
@@ -84,10 +87,13 @@ func (t *text) UnmarshalJSON(b []byte) error {
 }
 
 // parseRecord accepts each value in one spelling only, so that none can be changed unnoticed.
-func parseRecord(values map[string]jsontext.Value, columns []event.Column) (*event.Record, error) {
-	r := new(event.Record)
+func parseRecord(values map[string]jsontext.Value, columns []record.Column) (*record.Record, error) {
+	r := new(record.Record)
+	if extended := len(values) == len(columns); !extended {
+		columns = columns[:len(columns)-len(record.Extension)]
+	}
 	if len(values) != len(columns) {
-		return nil, errors.New("its record does not have exactly the stored columns")
+		return nil, errColumns
 	}
 	var again []byte
 	for _, c := range columns {
@@ -100,8 +106,13 @@ func parseRecord(values map[string]jsontext.Value, columns []event.Column) (*eve
 			return nil, fmt.Errorf("its %s is not a value that tooltrail writes", c.Name)
 		}
 	}
+	if _, extended := values[record.Extension[0].Name]; extended != (r.Format() == 2) {
+		return nil, errColumns
+	}
 	return r, nil
 }
+
+var errColumns = errors.New("its record does not have exactly the stored columns")
 
 func parseValue(value jsontext.Value, field any) (err error) {
 	var s text
@@ -117,7 +128,7 @@ func parseValue(value jsontext.Value, field any) (err error) {
 		for _, s := range list {
 			*f = append(*f, string(s))
 		}
-	case *event.ID:
+	case *record.ID:
 		return json.Unmarshal(value, (*uuid.UUID)(f))
 	default:
 		return json.Unmarshal(value, field)

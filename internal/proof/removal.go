@@ -8,6 +8,9 @@ type RemovalNote struct {
 	Log     string `json:"log"`     // of the records, which need not be this record's own
 	Records uint64 `json:"records"` // how many this note names
 
+	// Stopped is set if the log is that of another host, which had stopped: it is how many records the log had then.
+	Stopped uint64 `json:"stopped,omitzero"`
+
 	Blanked [][2]uint64 `json:"blanked,omitzero"` // ranges [from, to) whose content goes
 	Deleted Subtrees    `json:"deleted,omitzero"` // records that go whole, by their hashes
 

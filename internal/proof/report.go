@@ -81,19 +81,37 @@ type LogReport struct {
 	Unsigned uint64    `json:"unsigned"`           // rows after the last checkpoint
 	Erased   uint64    `json:"erased"`             // rows without content, as signed records allow
 	Expired  uint64    `json:"expired"`            // records deleted, as signed records allow
+	Removing bool      `json:"removing,omitzero"`  // an erasure or expiry has begun and not ended
 	Notices  []string  `json:"notices,omitzero"`
+}
+
+// Findings are problems, up to a limit.
+type Findings struct {
+	Problems []Problem `json:"problems"`         // for each log, its first ones in order
+	Omitted  int       `json:"omitted,omitzero"` // how many more there are
+}
+
+// Add adds a problem, or extends the last one.
+func (f *Findings) Add(p Problem) {
+	switch n := len(f.Problems) - 1; {
+	case n >= 0 && p.From != p.To && f.Problems[n] == (Problem{p.Kind, p.Log, f.Problems[n].From, p.From, p.Detail}):
+		f.Problems[n].To = p.To
+	case n+1 < maxProblems:
+		f.Problems = append(f.Problems, p)
+	default:
+		f.Omitted++
+	}
 }
 
 // A Report is the result of a verification.
 type Report struct {
-	OK       bool        `json:"ok"`
-	Time     time.Time   `json:"time"`
-	Seconds  float64     `json:"seconds"`
-	Records  uint64      `json:"records"`
-	Logs     []LogReport `json:"logs"`
-	Problems []Problem   `json:"problems"`         // for each log, its first ones in order
-	Omitted  int         `json:"omitted,omitzero"` // how many more there are
-	Notices  []string    `json:"notices,omitzero"`
+	OK      bool        `json:"ok"`
+	Time    time.Time   `json:"time"`
+	Seconds float64     `json:"seconds"`
+	Records uint64      `json:"records"`
+	Logs    []LogReport `json:"logs"`
+	Findings
+	Notices []string `json:"notices,omitzero"`
 }
 
 // Print writes the report for a person.

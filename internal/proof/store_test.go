@@ -14,17 +14,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
 	"github.com/tooltrail/tooltrail/internal/api"
-	ct "github.com/tooltrail/tooltrail/internal/collectortest"
 	"github.com/tooltrail/tooltrail/internal/config"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/journaltest"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/proof"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
+	ct "github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
+	"github.com/tooltrail/tooltrail/internal/testenv/journaltest"
+
+	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/derive"
 )
 
 func TestMain(m *testing.M) { ct.Main(m) }
@@ -33,7 +34,7 @@ func TestMain(m *testing.M) { ct.Main(m) }
 type world struct {
 	*ct.Setup
 	t    *testing.T
-	conn driver.Conn
+	conn *store.DB
 	dsn  string
 }
 
@@ -41,7 +42,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, dsn: enginetest.Outside(t).DSN()}
 	w.Setup = ct.Serve(t, "host: one", "clickhouse: {dsn: '"+w.dsn+"'}")
 	w.Settle()
-	target, err := clickhouse.Outside(config.ClickHouse{DSN: w.dsn})
+	target, err := store.Outside(config.ClickHouse{DSN: w.dsn})
 	w.must(err)
 	w.conn, err = target.Open()
 	w.must(err)
@@ -76,9 +77,12 @@ func (w *world) fill(query string) {
 	w.exec("TRUNCATE TABLE events", "INSERT INTO events SETTINGS insert_deduplicate = 0 "+query)
 }
 
-func (w *world) rows(where string) (records []event.Record) {
-	w.must(clickhouse.Scan(w.t.Context(), w.conn, "WHERE "+where+" ORDER BY seq", nil, func(r *clickhouse.Row) error {
-		var copied event.Record
+func (w *world) rows(where string) (records []record.Record) {
+	var seqs []uint64
+	var log string
+	w.must(w.conn.QueryRow(w.t.Context(), "SELECT groupArray(seq), any(log) FROM events WHERE "+where).Scan(&seqs, &log))
+	w.must(w.conn.Records(w.t.Context(), log, record.Is("seq", seqs...), func(r *record.Stored) error {
+		var copied record.Record
 		copied.Log, copied.Seq = r.Log, r.Seq
 		err := copied.Decode(r.Draft(nil).Body)
 		records = append(records, copied)
@@ -88,23 +92,23 @@ func (w *world) rows(where string) (records []event.Record) {
 }
 
 // forge stores a record with a leaf_check that fits it.
-func (w *world) forge(r event.Record) {
+func (w *world) forge(r record.Record) {
 	frame := ledger.Frame{Seq: r.Seq, Leaf: r.Leaf(), Body: r.Draft(nil).Body}
-	w.must(clickhouse.Insert(w.t.Context(), w.conn, r.Log, []ledger.Frame{frame}, fmt.Sprint(time.Now())))
+	w.must(w.conn.Insert(w.t.Context(), r.Log, []ledger.Frame{frame}, fmt.Sprint(time.Now())))
 }
 
 func (w *world) fleet(request proof.Request) *proof.Report {
 	w.t.Helper()
-	report, err := proof.Verify(w.t.Context(), w.conn, proof.Options{Request: request})
+	report, err := derive.Verify(w.t.Context(), w.conn, proof.Options{Request: request})
 	w.must(err)
 	return report
 }
 
 func (w *world) local(request proof.Request) *proof.Report {
 	w.t.Helper()
-	client := proof.Client{Client: api.NewClient(w.Places)}
+	client := api.NewClient(w.Places)
 	defer client.Close()
-	report, err := client.Verify(w.t.Context(), request, nil)
+	report, err := client.Verify(w.t.Context(), api.VerifyRequest{Request: request}, nil)
 	w.must(err)
 	return report
 }
@@ -147,7 +151,7 @@ func TestTampering(t *testing.T) {
 		Type string `ch:"type"`
 	}
 	w.must(w.conn.Select(t.Context(), &columns, "SELECT name, type FROM system.columns WHERE database = currentDatabase() AND table = 'events'"))
-	if len(columns) < len(event.Columns()) {
+	if len(columns) < len(record.Columns()) {
 		t.Fatal("too few columns:", columns)
 	}
 	for _, c := range columns {
@@ -188,7 +192,7 @@ func TestTampering(t *testing.T) {
 	}
 
 	// These come from somebody who knows the format, but lacks the key.
-	replace := func(r event.Record) {
+	replace := func(r record.Record) {
 		w.fill(fmt.Sprint("SELECT * FROM good WHERE seq != ", r.Seq))
 		w.forge(r)
 	}
@@ -201,12 +205,12 @@ func TestTampering(t *testing.T) {
 	blank.Erase()
 	edited.Commitment = blank.Commitment
 	w.fill("SELECT * FROM good WHERE seq != 10")
-	w.must(clickhouse.Insert(t.Context(), w.conn, blank.Log, []ledger.Frame{{Seq: 10, Leaf: blank.Leaf(), Body: edited.Draft(nil).Body}}, "both"))
+	w.must(w.conn.Insert(t.Context(), blank.Log, []ledger.Frame{{Seq: 10, Leaf: blank.Leaf(), Body: edited.Draft(nil).Body}}, "both"))
 	finds(t, "new content beside the true commitment", w.fleet(trusting), proof.Changed, 10)
 	edited.Commitment = ""
 	replace(blank)
 	finds(t, "content blanked", w.fleet(trusting), proof.Blanked, 10)
-	order := event.Record{Log: blank.Log, Seq: uint64(end), Received: time.Now(), Route: event.RouteCollector, Event: event.Event{Kind: event.Erasure}}
+	order := record.Record{Log: blank.Log, Seq: uint64(end), Received: time.Now(), Route: record.RouteCollector, Event: record.Event{Kind: record.Erasure}}
 	order.Note = fmt.Sprintf(`{"removal":"x","log":%q,"blanked":[[10,11]]}`, blank.Log)
 	w.forge(order)
 	finds(t, "content blanked by an unsigned order", w.fleet(trusting), proof.Blanked, 10)
@@ -215,7 +219,7 @@ func TestTampering(t *testing.T) {
 	replace(edited)
 	finds(t, "a row after the stop", w.fleet(trusting), proof.Added, end)
 
-	link := event.Record{Log: "0123456789abcdef", Received: time.Now(), Route: event.RouteCollector, Event: event.Event{Kind: event.Link}}
+	link := record.Record{Log: "0123456789abcdef", Received: time.Now(), Route: record.RouteCollector, Event: record.Event{Kind: record.Link}}
 	link.Note = fmt.Sprintf(`{"parent":%q,"agreed":5}`, blank.Log)
 	w.fill("SELECT * FROM good")
 	w.forge(link)
@@ -243,7 +247,7 @@ func TestTampering(t *testing.T) {
 	for _, r := range all {
 		if r.Seq == 10 {
 			r.Cwd = "/elsewhere"
-		} else if r.Kind == event.Checkpoint {
+		} else if r.Kind == record.Checkpoint {
 			_, note, err := signer.Sign(r.Log, r.Seq, tree, time.Now())
 			w.must(err)
 			r.Note = marshal(t, note)
@@ -255,10 +259,13 @@ func TestTampering(t *testing.T) {
 	finds(t, "a history signed again", w.fleet(proof.Request{Keys: keys, Checkpoints: []string{late}}), proof.Changed, 10)
 
 	w.fill("SELECT * FROM good")
-	for _, view := range clickhouse.Views() {
-		w.exec(clickhouse.View{Name: view.Name, Select: "SELECT * FROM (" + view.Select + ") WHERE uid != 1001"}.Create())
-		finds(t, "the view "+view.Name, w.fleet(trusting), proof.Schema, -1)
-		w.exec(view.Create())
+	for _, view := range []string{"calls", "sessions"} {
+		var query string
+		w.must(w.conn.QueryRow(t.Context(), "SELECT as_select FROM system.tables WHERE database = currentDatabase() AND name = ?", view).Scan(&query))
+		create := "CREATE OR REPLACE VIEW " + view + " SQL SECURITY INVOKER AS "
+		w.exec(create + "SELECT * FROM (" + query + ") WHERE uid != 1001")
+		finds(t, "the view "+view, w.fleet(trusting), proof.Schema, -1)
+		w.exec(create + query)
 	}
 	passes(t, "the mended store", w.fleet(trusting))
 	w.exec("ALTER TABLE events ADD COLUMN remark String")
@@ -283,7 +290,7 @@ func TestTheCollectorNamesTheRecord(t *testing.T) {
 		t.Error("an edit with a fitting check:", r.Problems)
 	}
 	ct.Eventually(t, "the alert", func() bool { return len(w.rows(`kind = 'tooltrail.alert' AND note LIKE '%"verify"%'`)) == 1 })
-	if i, err := (proof.Client{Client: api.NewClient(w.Places)}).Integrity(t.Context()); err != nil || i.Verified.OK || i.Checkpoint.Size < 30 {
+	if i, err := (api.NewClient(w.Places)).Integrity(t.Context()); err != nil || i.Verified.OK || i.Checkpoint.Size < 30 {
 		t.Errorf("the last result: %+v, %v", i, err)
 	}
 	remove("seq = 10")
@@ -322,7 +329,7 @@ func TestARefusedRecordIsMissingWithItsCause(t *testing.T) {
 	w.Import(calls("a", 8)...)
 	ct.Eventually(t, "the gap", func() bool { return len(w.rows("kind = 'tooltrail.gap'")) == 1 })
 	for _, r := range []*proof.Report{w.local(proof.Request{}), w.fleet(proof.Request{})} {
-		if len(r.Problems) != 1 || !strings.Contains(r.Problems[0].Detail, event.GapRefused) || r.Logs[0].Signed < 10 {
+		if len(r.Problems) != 1 || !strings.Contains(r.Problems[0].Detail, record.GapRefused) || r.Logs[0].Signed < 10 {
 			t.Errorf("got %+v", r)
 		}
 	}

@@ -5,10 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/go-json-experiment/json"
 
-	"github.com/tooltrail/tooltrail/internal/event"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // A log is what a walk must know before it starts. None of it is believed until
@@ -21,11 +20,13 @@ type log struct {
 	key        string // which that checkpoint names
 	ofHost     bool   // it has rows of Options.Host
 
-	link     *event.LinkNote  // to its parent
-	children []event.LinkNote // from the logs that continue it
-	gaps     []event.GapNote
+	link     *record.LinkNote  // to its parent
+	children []record.LinkNote // from the logs that continue it
+	gaps     []record.GapNote
 	blanked  [][2]uint64
 	deleted  []deletion
+	removals []string // their names
+	removers []string // the other hosts that made some
 	needs    []string // logs that vouch for some of this one, or that it continues
 }
 
@@ -49,61 +50,33 @@ func (s *survey) log(id string) *log {
 	return s.logs[id]
 }
 
-func takeSurvey(ctx context.Context, conn driver.Conn, host string) (*survey, error) {
+func takeSurvey(ctx context.Context, source Source, host string) (*survey, error) {
 	s := &survey{logs: map[string]*log{}, finished: map[string]bool{}}
-	rows, err := conn.Query(ctx, `WITH route = 'collector' AND kind = $1 AS signs
-		SELECT log, argMax(host, seq), count(), max(seq), maxIf(seq, signs), argMaxIf(note, seq, signs), countIf(host = $2) > 0
-		FROM events GROUP BY log`, event.Checkpoint, host)
+	logs, err := source.Logs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		l, text := &log{}, ""
-		if err := rows.Scan(&l.id, &l.host, &l.rows, &l.last, &l.checkpoint, &text, &l.ofHost); err != nil {
-			return nil, err
-		}
-		var note CheckpointNote
-		_ = json.Unmarshal([]byte(text), &note) // the walk finds a bad one
-		l.key, s.logs[l.id] = note.Key, l
+	for _, l := range logs {
+		s.logs[l.Log] = &log{id: l.Log, host: l.Host, rows: l.Rows, last: l.Last, checkpoint: l.Checkpoint, key: l.Key, ofHost: slices.Contains(l.Hosts, host)}
 	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return s, s.readNotes(ctx, conn)
-}
-
-func (s *survey) readNotes(ctx context.Context, conn driver.Conn) error {
-	rows, err := conn.Query(ctx, "SELECT log, seq, kind, note FROM events WHERE route = 'collector' AND kind IN ?",
-		[]string{event.Link, event.Gap, event.Erasure, event.Expiry, event.Removed})
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var id, kind string
-		var seq uint64
-		var text []byte
-		if err := rows.Scan(&id, &seq, &kind, &text); err != nil {
-			return err
-		}
+	return s, source.Notes(ctx, []string{record.Link, record.Gap, record.Erasure, record.Expiry, record.Removed}, func(r *record.Record) error {
 		// Anybody who can insert could have written what no checkpoint covers.
-		if l := s.logs[id]; l != nil && (seq < l.checkpoint || kind == event.Gap) {
-			s.addNote(l, seq, kind, text)
+		if l := s.logs[r.Log]; l != nil && (r.Seq < l.checkpoint || r.Kind == record.Gap) {
+			s.addNote(l, r.Seq, r.Kind, []byte(r.Note))
 		}
-	}
-	return rows.Err()
+		return nil
+	})
 }
 
 func (s *survey) addNote(l *log, seq uint64, kind string, text []byte) {
 	switch kind {
-	case event.Gap:
-		var gap event.GapNote
+	case record.Gap:
+		var gap record.GapNote
 		if json.Unmarshal(text, &gap) == nil && gap.To > gap.From {
 			l.gaps = append(l.gaps, gap)
 		}
-	case event.Link:
-		var link event.LinkNote
+	case record.Link:
+		var link record.LinkNote
 		if seq == 0 && json.Unmarshal(text, &link) == nil {
 			parent := s.log(link.Parent)
 			l.link, l.needs = &link, append(l.needs, parent.id)
@@ -111,7 +84,7 @@ func (s *survey) addNote(l *log, seq uint64, kind string, text []byte) {
 				parent.children, parent.needs = append(parent.children, link), append(parent.needs, l.id)
 			}
 		}
-	case event.Removed:
+	case record.Removed:
 		var done RemovedNote
 		if json.Unmarshal(text, &done) == nil {
 			s.finished[done.Removal] = true
@@ -121,9 +94,12 @@ func (s *survey) addNote(l *log, seq uint64, kind string, text []byte) {
 		if json.Unmarshal(text, &removal) != nil {
 			return
 		}
-		// One host's key allows nothing in another's log.
-		if target := s.logs[removal.Log]; target != nil && target.key == l.key {
+		// One host's key allows nothing in another's log, unless it says that that host had stopped.
+		if target := s.logs[removal.Log]; target != nil && (target.key == l.key || removal.Stopped > 0) {
 			s.removals++
+			if target.removals = append(target.removals, removal.Removal); target.key != l.key && !slices.Contains(target.removers, l.host) {
+				target.removers = append(target.removers, l.host)
+			}
 			if target.blanked = append(target.blanked, removal.Blanked...); !slices.Contains(target.needs, l.id) {
 				target.needs = append(target.needs, l.id)
 			}

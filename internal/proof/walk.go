@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 // A walk goes through one log in order, and rebuilds its tree.
@@ -21,10 +19,10 @@ type walk struct {
 	keys     []string        // trusted
 	writer   *Writer         // if this is the collector's own log
 	finished map[string]bool // removals
-	joined   func(left, right Subtree)
+	made     func(Subtree)
 
 	next    uint64   // the first seq that is not accounted for
-	tree    Subtrees // over the records before next
+	tree    Run      // over the records before next
 	spoilt  bool     // a problem since the last checkpoint has made tree wrong
 	bridge  deletion // the last expired subtree that went into tree
 	anchors []anchor // still to come, in order
@@ -41,9 +39,8 @@ type walk struct {
 	tailEvents bool   // there are rows after it that are not the collector's
 	leftOver   uint64 // rows of an expiry that is under way
 
-	problems []Problem
-	omitted  int
-	err      error
+	Findings
+	err error
 }
 
 // An anchor is a root that the log must have, and that its own rows do not give.
@@ -72,8 +69,8 @@ func newWalk(l *log, finished map[string]bool, given []Checkpoint) *walk {
 	return w
 }
 
-func (w *walk) run(ctx context.Context, conn driver.Conn, slots []slot, progress func()) error {
-	err := eachWindow(ctx, conn, w.log, slots, func(rows *window) error {
+func (w *walk) run(ctx context.Context, source Source, slots []slot, progress func()) error {
+	err := eachWindow(ctx, source, w.log, slots, func(rows *window) error {
 		for i := range rows.slots {
 			if s := &rows.slots[i]; s.rows > 0 {
 				w.row(rows.from+uint64(i), s, rows)
@@ -91,14 +88,7 @@ func (w *walk) run(ctx context.Context, conn driver.Conn, slots []slot, progress
 }
 
 func (w *walk) problem(kind string, from, to uint64, detail string) {
-	switch n := len(w.problems) - 1; {
-	case n >= 0 && w.problems[n].To == from && from != to && w.problems[n].Kind == kind && w.problems[n].Detail == detail:
-		w.problems[n].To = to
-	case n+1 < maxProblems:
-		w.problems = append(w.problems, Problem{kind, w.Log, from, to, detail})
-	default:
-		w.omitted++
-	}
+	w.Add(Problem{kind, w.Log, from, to, detail})
 }
 
 // sealedLeaf returns the leaf that the collector's own tree has, or zeros.
@@ -112,7 +102,7 @@ func (w *walk) sealedLeaf(seq uint64) tlog.Hash {
 			return tlog.Hash{}
 		}
 		w.sealedFrom = seq
-		if w.sealed, w.err = w.writer.Tree.Leaves(ledger.Range{From: seq, To: min(seq+4096, size)}); w.err != nil {
+		if w.sealed, w.err = w.writer.Tree.Leaves(record.Range{From: seq, To: min(seq+4096, size)}); w.err != nil {
 			return tlog.Hash{}
 		}
 	}
@@ -195,7 +185,7 @@ func (w *walk) advance(seq uint64) {
 func (w *walk) missing(to uint64) {
 	detail := "the store has no such row"
 	for _, gap := range w.log.gaps {
-		if gap.From < to && gap.To > w.next && (gap.Cause == event.GapLost || gap.Cause == event.GapRefused) {
+		if gap.From < to && gap.To > w.next && (gap.Cause == record.GapLost || gap.Cause == record.GapRefused) {
 			detail = fmt.Sprintf("the collector reported %s for %s: %s", gap.Cause, records(gap.From, gap.To), plain(gap.Detail))
 		}
 	}
@@ -207,7 +197,10 @@ func (w *walk) missing(to uint64) {
 }
 
 func (w *walk) add(s Subtree) {
-	w.tree.Add(s, w.joined)
+	if !w.tree.Add(s, w.made) { // records are missing before it
+		w.tree = Run{}
+		w.tree.Add(s, w.made)
+	}
 	w.next = s.To()
 	for len(w.anchors) > 0 && w.anchors[0].size <= w.next {
 		w.anchor(w.anchors[0])
@@ -248,25 +241,22 @@ func (w *walk) checkpoint(seq uint64, text string) {
 	var note CheckpointNote
 	_ = json.Unmarshal([]byte(text), &note) // which leaves no signature
 	c, err := OpenCheckpoint(note.Checkpoint, w.keys...)
-	signed := frontier(seq)
+	signed, misfit := runOf(seq, note.Subtrees)
 	if err != nil && w.Key == "" {
 		w.Unsigned++
 		return // finish says so, once
 	} else if err != nil {
 		w.problem(Untrusted, seq, seq+1, "it is a checkpoint, but "+err.Error())
 		return
-	} else if c.Log != w.Log || c.Size != seq || len(note.Subtrees) != len(signed) || rootOf(note.Subtrees) != c.Root {
+	} else if c.Log != w.Log || c.Size != seq || misfit != nil || signed.root() != c.Root {
 		w.problem(Changed, seq, seq+1, "it is a checkpoint of something else")
 		return
 	}
 	if !w.spoilt && w.tree.root() != c.Root {
 		w.problem(Changed, min(w.Signed, seq-1), seq, fmt.Sprint("at least one of them is not what checkpoint record ", seq, " signed"))
 	}
-	for i := range signed {
-		signed[i].Hash = note.Subtrees[i]
-	}
-	w.tree, w.spoilt, w.Signed, w.SignedAt = slices.Clone(signed), false, seq, c.Time
-	w.latest, w.latestTree = c, signed
+	w.tree, w.spoilt, w.Signed, w.SignedAt = signed, false, seq, c.Time
+	w.latest, w.latestTree = c, signed.Subtrees()
 	w.tail, w.Unsigned, w.tailEvents, w.stopped = seq+1, 0, false, w.previous&stop != 0
 }
 
@@ -291,7 +281,7 @@ func (w *walk) finish() {
 			w.problem(Changed, link.Agreed, link.Held, "the collector had stored them, and then found others in their place")
 		}
 	}
-	if foreign && last > w.tail && len(w.problems) == 0 {
+	if foreign && last > w.tail && len(w.Problems) == 0 {
 		w.problem(Added, w.tail, last, "no checkpoint covers them, and the collector had stopped writing to this log")
 	}
 	switch {
@@ -308,7 +298,7 @@ func (w *walk) finish() {
 		w.Notices = append(w.Notices, "an expiry is under way: "+count(w.leftOver, "row")+" that it deletes could not be checked")
 	}
 	for _, gap := range w.log.gaps {
-		if gap.Cause == event.GapResent && len(w.Notices) < maxProblems {
+		if gap.Cause == record.GapResent && len(w.Notices) < maxProblems {
 			w.Notices = append(w.Notices, "the store once lost "+records(gap.From, gap.To)+", and the collector sent again those that it still had")
 		}
 	}

@@ -2,13 +2,12 @@ package proof
 
 import (
 	"context"
+	"errors"
 	"math"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const (
@@ -47,19 +46,20 @@ type window struct {
 }
 
 // read fills the window, up to and including last.
-func (w *window) read(ctx context.Context, conn driver.Conn, log string, last uint64) error {
+func (w *window) read(ctx context.Context, source Source, log string, last uint64) error {
 	clear(w.slots)
 	w.rows, w.checkpoints, w.moved = 0, map[uint64]string{}, map[uint64]uint64{}
 	var buf []byte
 	searches := 0
-	return clickhouse.ScanLeaves(ctx, conn, "WHERE log = ? AND seq >= ? AND seq <= ?", []any{log, w.from, last}, func(r *clickhouse.Row, blank bool) error {
+	wanted := record.All(record.Is("log", log), record.Not(record.Below("seq", w.from)), record.Any(record.Below("seq", last), record.Is("seq", last)))
+	return source.Leaves(ctx, wanted, false, func(r *record.Stored, blank bool) error {
 		if r.Seq < w.from || r.Seq > last {
-			return clickhouse.ErrRow
+			return errors.New("the store gave a record that was not asked for")
 		}
 		draft := r.Draft(buf)
 		buf, w.rows = draft.Body, w.rows+1
 		s, known := slot{leaf: draft.Leaf(r.Log, r.Seq), rows: 1, flags: flagsOf(&r.Record, blank)}, &w.slots[r.Seq-w.from]
-		if event.LeafCheck(s.leaf) != r.Check {
+		if record.LeafCheck(s.leaf) != r.Check {
 			if s.flags |= badCheck; searches < 2*maxProblems {
 				searches++
 				w.findPlace(r, &draft)
@@ -77,48 +77,48 @@ func (w *window) read(ctx context.Context, conn driver.Conn, log string, last ui
 	})
 }
 
-func flagsOf(r *event.Record, blank bool) (f flags) {
+func flagsOf(r *record.Record, blank bool) (f flags) {
 	if blank {
 		if f |= erased; r.SealedErased() {
 			f |= sealedErased
 		}
 	}
-	if r.Route == event.RouteCollector {
+	if r.Route == record.RouteCollector {
 		switch f |= own; r.Kind {
-		case event.Stop:
+		case record.Stop:
 			f |= stop
-		case event.Checkpoint:
+		case record.Checkpoint:
 			f |= signs
 		}
 	}
 	return f
 }
 
-func (w *window) findPlace(r *clickhouse.Row, draft *event.Draft) {
+func (w *window) findPlace(r *record.Stored, draft *record.Draft) {
 	for seq := r.Seq - min(r.Seq, moveRange); seq < min(r.Seq, math.MaxInt64)+moveRange; seq++ {
-		if event.LeafCheck(draft.Leaf(r.Log, seq)) == r.Check {
+		if record.LeafCheck(draft.Leaf(r.Log, seq)) == r.Check {
 			w.moved[r.Seq] = seq
 		}
 	}
 }
 
 // eachWindow reads all of a log's rows up to its last, and passes over what is empty.
-func eachWindow(ctx context.Context, conn driver.Conn, l *log, slots []slot, each func(*window) error) error {
+func eachWindow(ctx context.Context, source Source, l *log, slots []slot, each func(*window) error) error {
 	for w := (window{}); l.rows > 0; {
 		last := w.from + min(l.last-w.from, windowRows-1)
 		w.slots = slots[:last-w.from+1]
-		if err := w.read(ctx, conn, l.id, last); err != nil {
+		if err := w.read(ctx, source, l.id, last); err != nil {
 			return err
 		}
 		if err := each(&w); err != nil || last == l.last {
 			return err
 		}
 		if w.from = last + 1; w.rows == 0 {
-			var next uint64
-			if err := conn.QueryRow(ctx, "SELECT min(seq) FROM events WHERE log = ? AND seq > ?", l.id, last).Scan(&next); err != nil {
+			_, rest, err := source.Span(ctx, record.All(record.Is("log", l.id), record.Not(record.Below("seq", last+1))))
+			if err != nil {
 				return err
 			}
-			if w.from = next; next <= last || next > l.last {
+			if w.from = rest.From; rest.From <= last || rest.From > l.last {
 				w.from = l.last
 			}
 		}

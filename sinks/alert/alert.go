@@ -15,8 +15,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tooltrail/tooltrail/internal/event"
-	"github.com/tooltrail/tooltrail/internal/rules"
+	"github.com/tooltrail/tooltrail/internal/analysis/rules"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/jsonscan"
 )
 
 // The kinds of alert.
@@ -52,27 +54,27 @@ const maxInput = 1024
 
 // Of returns the alert for a gap or alert record of the collector's own. Raising
 // it does not make it come twice when the record reaches the ledger.
-func Of(r *event.Record) Alert {
+func Of(r *record.Record) Alert {
 	var note struct {
 		Name   string `json:"name"`
 		Cause  string `json:"cause"`
 		Detail string `json:"detail"`
 	}
 	_ = json.Unmarshal([]byte(r.Note), &note) // the collector wrote it
-	if r.Kind == event.Gap {
+	if r.Kind == record.Gap {
 		note.Name, note.Detail = "gap", note.Cause+": "+note.Detail
 	}
 	return Alert{ID: hex.EncodeToString(r.ID[:]), Time: r.Time, Kind: Pipeline, Rule: note.Name, Severity: rules.High, Reason: note.Detail}
 }
 
 // callOf shares no memory with the record, whose input may be large.
-func callOf(r *event.Record) *Call {
-	c := &Call{UID: r.UID, User: r.User, Session: r.Session, ToolUseID: r.ToolUseID, Tool: r.Tool, Cwd: event.Head(r.Cwd, maxInput), Verdict: r.Verdict}
+func callOf(r *record.Record) *Call {
+	c := &Call{UID: r.UID, User: r.User, Session: r.Session, ToolUseID: r.ToolUseID, Tool: r.Tool, Cwd: record.Head(r.Cwd, maxInput), Verdict: r.Verdict}
 	for _, field := range []*string{&c.User, &c.Session, &c.ToolUseID, &c.Tool, &c.Cwd, &c.Verdict} {
 		*field = strings.Clone(*field)
 	}
 	if len(r.Input) > 0 {
-		c.Input, _ = event.Shorten(r.Input, maxInput, 16)
+		c.Input, _ = jsonscan.Shorten(r.Input, maxInput, 16)
 	}
 	return c
 }
@@ -150,7 +152,7 @@ func (m *message) body() string {
 func (a *Alert) line() string {
 	line := fmt.Sprintf("[%s] %s", a.Severity, a.Rule)
 	if a.Call == nil { // the collector's own words, which may be several lines
-		lines := strings.Split(event.Head(a.Reason, 4*maxInput), "\n")
+		lines := strings.Split(record.Head(a.Reason, 4*maxInput), "\n")
 		for i := range lines {
 			lines[i] = printable(lines[i])
 		}
@@ -168,10 +170,10 @@ func (a *Alert) line() string {
 	}
 	_ = json.Unmarshal(a.Input, &input) // without either, the whole input is shown
 	what := cmp.Or(input.Command, input.File, string(a.Input))
-	if short := event.Head(what, 300); short != what {
+	if short := record.Head(what, 300); short != what {
 		what = short + "…"
 	}
-	return printable(fmt.Sprintf("%s: %s, session %s, %s: %s", line, cmp.Or(a.User, fmt.Sprint("uid ", a.UID)), event.Head(a.Session, 8), a.Tool, what))
+	return printable(fmt.Sprintf("%s: %s, session %s, %s: %s", line, cmp.Or(a.User, fmt.Sprint("uid ", a.UID)), record.Head(a.Session, 8), a.Tool, what))
 }
 
 // printable escapes what could start a line of its own, or act on a terminal.

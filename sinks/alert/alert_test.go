@@ -20,8 +20,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/tooltrail/tooltrail/internal/config"
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 const secretPath = "/hook-path-is-secret"
@@ -76,9 +76,9 @@ func (r *rig) start() {
 	r.stop = func() { cancel(); wg.Wait() }
 }
 
-func finding(id string, change ...func(*event.Record)) *event.Record {
-	r := &event.Record{Route: event.RouteSocket, User: "deploy", Received: time.Now(), Rules: []string{"wipe"}, Severities: []string{"high"}}
-	r.Event = event.Event{Kind: event.PreToolUse, Session: "s", ToolUseID: id, Tool: "Bash", Input: []byte(`{"command":"make clean"}`)}
+func finding(id string, change ...func(*record.Record)) *record.Record {
+	r := &record.Record{Route: record.RouteSocket, User: "deploy", Received: time.Now(), Rules: []string{"wipe"}, Severities: []string{"high"}}
+	r.Event = record.Event{Kind: record.PreToolUse, Session: "s", ToolUseID: id, Tool: "Bash", Input: []byte(`{"command":"make clean"}`)}
 	rand.Read(r.ID[:])
 	for _, f := range change {
 		f(r)
@@ -86,9 +86,9 @@ func finding(id string, change ...func(*event.Record)) *event.Record {
 	return r
 }
 
-func kind(k string) func(*event.Record) { return func(r *event.Record) { r.Kind = k } }
+func kind(k string) func(*record.Record) { return func(r *record.Record) { r.Kind = k } }
 
-func (r *rig) append(records ...*event.Record) {
+func (r *rig) append(records ...*record.Record) {
 	var entries []ledger.Entry
 	for _, record := range records {
 		entries = append(entries, ledger.Seal(record, nil))
@@ -137,14 +137,14 @@ func (r *rig) until(what string, holds func() bool) {
 func TestOneAlertForEachLiveCallAndRule(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	r.append(finding("a"), finding("", kind(event.PermissionRequest)), finding("a", kind(event.PostToolUse)),
-		finding("old", func(r *event.Record) { r.Route = event.RouteTranscript }),
-		finding("mild", func(r *event.Record) { r.Severities[0] = "medium" }),
-		finding("forged", func(r *event.Record) { r.Kind, r.Rules = event.Alert, nil }))
+	r.append(finding("a"), finding("", kind(record.PermissionRequest)), finding("a", kind(record.PostToolUse)),
+		finding("old", func(r *record.Record) { r.Route = record.RouteTranscript }),
+		finding("mild", func(r *record.Record) { r.Severities[0] = "medium" }),
+		finding("forged", func(r *record.Record) { r.Kind, r.Rules = record.Alert, nil }))
 	r.expect("wipe:a")
 	r.stop()
 	r.start()
-	r.append(finding("a", kind(event.PostToolBatch)), finding("b"))
+	r.append(finding("a", kind(record.PostToolBatch)), finding("b"))
 	r.expect("wipe:b")
 }
 
@@ -172,7 +172,7 @@ func TestDeletedRecordsAreOwnedUpTo(t *testing.T) {
 	r.append(finding("a"))
 	r.expect("wipe:a")
 	r.stop()
-	big := func(r *event.Record) { r.Text = strings.Repeat("x", 200<<10) }
+	big := func(r *record.Record) { r.Text = strings.Repeat("x", 200<<10) }
 	r.append(finding("gone", big))
 	r.append(finding("kept"))
 	if err := r.ledger.Release(r.ledger.Head(), true); err != nil {
@@ -184,7 +184,7 @@ func TestDeletedRecordsAreOwnedUpTo(t *testing.T) {
 
 func TestFloodIsGroupedAndHidesNothingNew(t *testing.T) {
 	r := newRig(t)
-	var flood []*event.Record
+	var flood []*record.Record
 	for i := range 2000 {
 		flood = append(flood, finding(fmt.Sprint(i)))
 	}
@@ -201,20 +201,20 @@ func TestFloodIsGroupedAndHidesNothingNew(t *testing.T) {
 		t.Fatal("the flood was not held back")
 	case <-time.After(1500 * time.Millisecond):
 	}
-	r.append(finding("new", func(r *event.Record) { r.UID = 7 }))
+	r.append(finding("new", func(r *record.Record) { r.UID = 7 }))
 	r.expect("wipe:held wipe:new")
 }
 
 func TestPipelineAlerts(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	own := func(kind, note string) *event.Record {
-		return finding("", func(r *event.Record) { r.Route, r.Kind, r.Note, r.Rules = event.RouteCollector, kind, note, nil })
+	own := func(kind, note string) *record.Record {
+		return finding("", func(r *record.Record) { r.Route, r.Kind, r.Note, r.Rules = record.RouteCollector, kind, note, nil })
 	}
-	disk := own(event.Alert, `{"name":"disk","detail":"full"}`)
+	disk := own(record.Alert, `{"name":"disk","detail":"full"}`)
 	r.sink.Raise(Of(disk))
 	r.expect("disk")
-	r.append(disk, own(event.Gap, `{"cause":"spool_full","detail":"3 events"}`))
+	r.append(disk, own(record.Gap, `{"cause":"spool_full","detail":"3 events"}`))
 	if m := r.receive(); m.Text != "tooltrail on vps1: gap\n[high] gap: spool_full: 3 events" {
 		t.Error(m.Text)
 	}
@@ -238,7 +238,7 @@ func TestTextStaysText(t *testing.T) {
 	r.set(config.Alerts{Webhook: r.server.URL, Format: "slack", Severity: "low", Command: `{ cat; printf '%s' "$ALERT_TEXT"; } >` + out + `.new; mv ` + out + `.new ` + out})
 	r.down.Store(true) // which must not hold up the command
 	r.start()
-	r.append(finding("a", func(r *event.Record) { r.Input = []byte(`{"command":"<!channel> & $(id)\n\u001b[2J\u202e"}`) }))
+	r.append(finding("a", func(r *record.Record) { r.Input = []byte(`{"command":"<!channel> & $(id)\n\u001b[2J\u202e"}`) }))
 	const line = `[high] wipe (is risky): deploy, session s, Bash: &lt;!channel&gt; &amp; $(id)\n\x1b[2J\u202e`
 	var got []byte
 	r.until("the command runs", func() bool {

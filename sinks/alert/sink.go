@@ -14,11 +14,13 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/rules"
 	"github.com/tooltrail/tooltrail/internal/config"
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/recent"
-	"github.com/tooltrail/tooltrail/internal/rules"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/pace"
 )
 
 const (
@@ -57,7 +59,7 @@ func NewSink(o Options) *Sink {
 		s.followers = append(s.followers, &follower{
 			Options: o, receiver: r, raised: make(chan Alert, 256),
 			seen: recent.New[string, struct{}](1 << 15), told: recent.New[topic, time.Time](1 << 12),
-			flood: rate.NewLimiter(rate.Every(floodEvery), floodBurst),
+			backoff: pace.Doubling(tick, maxBackoff), flood: rate.NewLimiter(rate.Every(floodEvery), floodBurst),
 		})
 	}
 	return s
@@ -66,7 +68,7 @@ func NewSink(o Options) *Sink {
 // Raise sends a pipeline alert without the ledger, so it works on a full disk.
 // Only Rule and Reason are needed; alerts.severity does not apply. It never
 // blocks and is safe for concurrent use. The alert is retried until the process
-// ends: for one that must outlive that, write an event.Alert record.
+// ends: for one that must outlive that, write an record.Alert record.
 func (s *Sink) Raise(a Alert) {
 	if a.Time.IsZero() {
 		a.Time = time.Now()
@@ -102,7 +104,8 @@ type follower struct {
 	waiting   message
 	fresh     bool // a new topic is among the waiting
 	notBefore time.Time
-	backoff   time.Duration // zero unless the last try failed
+	failing   bool
+	backoff   pace.Backoff
 	saved     ledger.Position
 	savedAt   time.Time
 }
@@ -110,17 +113,13 @@ type follower struct {
 func (f *follower) cursor() string { return "alert-" + f.name }
 
 func (f *follower) run(ctx context.Context) {
-	f.saved = f.Ledger.Cursor(f.cursor())
-	f.reader = f.Ledger.NewReader(ledger.Position{Log: f.saved.Log, Seq: f.saved.Seq - min(f.saved.Seq, warmUp)})
-	if c := f.Settings(); f.enabled(c) {
-		f.read(f.saved, func(r *event.Record) {
-			if r.Seq < f.saved.Seq { // past deleted records, the reader can overshoot
-				f.take(c, r)
-			}
-		})
-		f.waiting, f.fresh = message{}, false
-	}
-	f.seek(f.saved)
+	c := f.Settings()
+	f.reader = f.Ledger.Resume(f.cursor(), warmUp, func(r *record.Record) {
+		if f.enabled(c) {
+			f.take(c, r)
+		}
+	})
+	f.saved, f.waiting, f.fresh = f.reader.Position(), message{}, false
 	defer func() { f.reader.Close() }()
 
 	// A stop lets a delivery finish, or it would be sent again.
@@ -156,14 +155,17 @@ func (f *follower) step(ctx context.Context, last bool) {
 		f.seek(head)
 	}
 	f.reader.SkipBackfill()
-	f.read(head, func(r *event.Record) { f.take(c, r) })
+	if err := f.reader.Records(head, func(r *record.Record) bool { f.take(c, r); return true }); err != nil {
+		f.Log.Warn("the alert sink cannot read the ledger", "error", err)
+		time.Sleep(time.Second)
+	}
 	for _, lost := range f.reader.Lost() {
 		f.add(Alert{
 			ID: fmt.Sprintf("%s-%d", head.Log, lost.From), Time: time.Now(), Kind: Pipeline, Rule: "alerts-missed", Severity: rules.High,
 			Reason: fmt.Sprintf("%d records left the ledger before they were checked for alerts; see tooltrail findings", lost.To-lost.From),
 		})
 	}
-	if f.waiting.Count > 0 && (last || time.Now().After(f.notBefore) && (f.backoff > 0 || f.flood.Allow() || f.fresh)) {
+	if f.waiting.Count > 0 && (last || time.Now().After(f.notBefore) && (f.failing || f.flood.Allow() || f.fresh)) {
 		f.deliver(ctx, c)
 	}
 	if at := f.reader.Position(); f.waiting.Count == 0 && at != f.saved && (last || time.Since(f.savedAt) > saveEvery) {
@@ -177,14 +179,13 @@ func (f *follower) deliver(ctx context.Context, c config.Alerts) {
 	m.Version, m.Host = 1, f.Host
 	m.Text = m.title() + "\n" + m.body()
 	if err := f.send(ctx, c, m); err != nil {
-		if f.backoff == 0 {
+		if !f.failing {
 			f.Log.Warn("alerts are not getting through, and will be retried", "receiver", f.name, "error", err)
 		}
-		f.backoff = min(max(2*f.backoff, tick), maxBackoff)
-		f.notBefore = time.Now().Add(f.backoff)
+		f.failing, f.notBefore = true, time.Now().Add(f.backoff.NextBackOff())
 		return
 	}
-	if f.backoff > 0 {
+	if f.failing {
 		f.Log.Info("alerts get through again", "receiver", f.name)
 	}
 	now := time.Now()
@@ -192,37 +193,21 @@ func (f *follower) deliver(ctx context.Context, c config.Alerts) {
 		f.told.Put(t, now, 1)
 	}
 	// Slack takes a message a second.
-	f.waiting, f.fresh, f.backoff, f.notBefore, f.savedAt = message{}, false, 0, now.Add(time.Second), time.Time{}
+	f.waiting, f.fresh, f.failing, f.notBefore, f.savedAt = message{}, false, false, now.Add(time.Second), time.Time{}
+	f.backoff.Reset()
 }
 
-func (f *follower) read(end ledger.Position, each func(*event.Record)) {
-	var r event.Record
-	for at := f.reader.Position(); at.Log != end.Log || at.Seq < end.Seq; at = f.reader.Position() {
-		frame, ok, err := f.reader.Next()
-		if err != nil {
-			f.Log.Warn("the alert sink cannot read the ledger", "error", err)
-			time.Sleep(time.Second)
-		}
-		if !ok {
-			return
-		}
-		if r.Seq = frame.Seq; r.Decode(frame.Body) == nil {
-			each(&r)
-		}
-	}
-}
-
-func (f *follower) take(c config.Alerts, r *event.Record) {
+func (f *follower) take(c config.Alerts, r *record.Record) {
 	switch {
-	case r.Route == event.RouteCollector && (r.Kind == event.Gap || r.Kind == event.Alert):
+	case r.Route == record.RouteCollector && (r.Kind == record.Gap || r.Kind == record.Alert):
 		f.add(Of(r))
 	// PermissionRequest has no tool_use_id, and always follows the call's PreToolUse.
-	case len(r.Rules) > 0 && r.Live() && r.Kind != event.PermissionRequest:
+	case len(r.Rules) > 0 && r.Live() && r.Kind != record.PermissionRequest:
 		f.findings(r, rules.Rank(strings.ToLower(c.Severity)))
 	}
 }
 
-func (f *follower) findings(r *event.Record, least int) {
+func (f *follower) findings(r *record.Record, least int) {
 	for i, rule := range r.Rules[:min(len(r.Rules), len(r.Severities))] {
 		if rules.Rank(r.Severities[i]) < least {
 			continue

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-	"github.com/google/renameio/v2"
-
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // AsideDir returns the folder of records that the store refused. Each is a file
@@ -28,48 +28,49 @@ func (s *Sink) Aside() int {
 
 func (s *Sink) setAside(log string, f ledger.Frame, why error) error {
 	path := filepath.Join(s.AsideDir(), fmt.Sprintf("%s.%d", log, f.Seq))
-	err := errors.Join(os.MkdirAll(s.AsideDir(), 0o700), renameio.WriteFile(path, f.Body, 0o600, renameio.WithTempDir(s.Dir)))
-	if err != nil {
+	if err := durable.WriteFile(path, f.Body, 0o600); err != nil {
 		return fmt.Errorf("setting a refused record aside: %w", err)
 	}
 	// The server's own words are left out, because they quote the row.
-	detail := fmt.Sprintf("ClickHouse refused this record with code %d; it is in %s, and is tried again at each start", code(why), path)
-	var r event.Record
-	if r.Decode(f.Body) == nil && r.Route == event.RouteCollector && r.Kind == event.Gap {
+	detail := fmt.Sprintf("ClickHouse refused this record with code %d; it is in %s, and is tried again at each start", store.Code(why), path)
+	var r record.Record
+	if r.Decode(f.Body) == nil && r.Route == record.RouteCollector && r.Kind == record.Gap {
 		s.Log.Warn(detail) // another gap record would be refused too, without end
 		return nil
 	}
-	s.Gap(event.GapNote{Cause: event.GapRefused, From: f.Seq, To: f.Seq + 1, Count: 1, Detail: detail})
+	s.Gap(record.GapNote{Cause: record.GapRefused, From: f.Seq, To: f.Seq + 1, Count: 1, Detail: detail})
 	return nil
 }
 
 // retryAside stores the records that were set aside, if the store now takes them.
-func (s *Sink) retryAside(ctx context.Context, conn driver.Conn) {
+func (s *Sink) retryAside(ctx context.Context, db *store.DB) {
 	entries, _ := os.ReadDir(s.AsideDir())
 	for _, entry := range entries {
-		if err := s.retry(ctx, conn, entry.Name()); err != nil && !refused(err) {
+		if err := s.retry(ctx, db, entry.Name()); err != nil && !store.Refused(err) {
 			s.Log.Warn("cannot retry a refused record", "file", entry.Name(), "error", err)
 		}
 	}
 }
 
-func (s *Sink) retry(ctx context.Context, conn driver.Conn, name string) error {
+func (s *Sink) retry(ctx context.Context, db *store.DB, name string) error {
 	path := filepath.Join(s.AsideDir(), name)
 	body, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	var r event.Record
+	var r record.Record
 	log, seq, _ := strings.Cut(name, ".")
 	r.Log = log
 	r.Seq, err = strconv.ParseUint(seq, 10, 64)
 	if err := errors.Join(err, r.Decode(body)); err != nil {
 		return err
 	}
-	var held uint64
-	err = conn.QueryRow(ctx, "SELECT count() FROM events WHERE log = ? AND seq = ?", r.Log, r.Seq).Scan(&held)
+	held, _, err := db.Span(ctx, record.All(record.Is("log", r.Log), record.Is("seq", r.Seq)))
 	if err == nil && held == 0 {
-		err = Insert(ctx, conn, r.Log, []ledger.Frame{{Seq: r.Seq, Leaf: r.Leaf(), Body: body}}, "refused-"+name)
+		err = db.Insert(ctx, r.Log, []ledger.Frame{{Seq: r.Seq, Leaf: r.Leaf(), Body: body}}, "refused-"+name)
+	}
+	if err == nil {
+		err = s.Filled(ctx, db, ledger.Position{Log: r.Log, Seq: r.Seq})
 	}
 	if err != nil {
 		return err

@@ -12,19 +12,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
-	"github.com/tooltrail/tooltrail/internal/collectortest"
 	"github.com/tooltrail/tooltrail/internal/config"
-	"github.com/tooltrail/tooltrail/internal/engine/enginetest"
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
-	"github.com/tooltrail/tooltrail/sinks/clickhouse"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/testenv/collectortest"
+	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
-func reach(t testing.TB, dsn string) (clickhouse.Target, driver.Conn) {
+func reach(t testing.TB, dsn string) (store.Target, *store.DB) {
 	t.Helper()
-	target, err := clickhouse.Outside(config.ClickHouse{DSN: dsn})
+	target, err := store.Outside(config.ClickHouse{DSN: dsn})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,14 +34,14 @@ func reach(t testing.TB, dsn string) (clickhouse.Target, driver.Conn) {
 
 func batchOf(host string, from, to uint64) (frames []ledger.Frame) {
 	for seq := from; seq < to; seq++ {
-		r := &event.Record{Host: host, Received: time.Now(), Time: time.Now()}
-		r.Kind, r.ToolUseID, r.Input, r.Programs = event.PostToolUse, fmt.Sprint(seq), []byte(`{"command":"é"}`), []string{"ls"}
+		r := &record.Record{Host: host, Received: time.Now(), Time: time.Now()}
+		r.Kind, r.ToolUseID, r.Input, r.Programs = record.PostToolUse, fmt.Sprint(seq), []byte(`{"command":"é"}`), []string{"ls"}
 		frames = append(frames, ledger.Frame{Seq: seq, Leaf: [32]byte{byte(seq)}, Body: ledger.Seal(r, nil).Body})
 	}
 	return frames
 }
 
-func answer(t *testing.T, conn driver.Conn, query string) (text string) {
+func answer(t *testing.T, conn *store.DB, query string) (text string) {
 	t.Helper()
 	if err := conn.QueryRow(t.Context(), "SELECT toString(("+query+"))").Scan(&text); err != nil {
 		t.Fatalf("%s: %v", query, err)
@@ -51,12 +50,12 @@ func answer(t *testing.T, conn driver.Conn, query string) (text string) {
 }
 
 func TestHostsKeepToTheirOwnRows(t *testing.T) {
-	for shards, layout := range map[int]clickhouse.Layout{1: {}, 2: {Shards: enginetest.ClusterName}} {
+	for shards, layout := range map[int]store.Layout{1: {}, 2: {Shards: enginetest.ClusterName}} {
 		t.Run(fmt.Sprint(shards, " shards"), func(t *testing.T) {
-			ctx, servers, roles := t.Context(), enginetest.Cluster(t, shards), layout.FleetRoles(clickhouse.Database)
+			ctx, servers, roles := t.Context(), enginetest.Cluster(t, shards), layout.FleetRoles(store.Database)
 			accounts := []enginetest.Account{
-				collectortest.Account(clickhouse.HostAccountPrefix+"a", roles[0]),
-				collectortest.Account(clickhouse.HostAccountPrefix+"b", roles[0]),
+				collectortest.Account(store.HostAccountPrefix+"a", roles[0]),
+				collectortest.Account(store.HostAccountPrefix+"b", roles[0]),
 				collectortest.Account("auditor", roles[1]),
 			}
 			for _, s := range servers {
@@ -66,12 +65,12 @@ func TestHostsKeepToTheirOwnRows(t *testing.T) {
 						t.Fatal(err)
 					}
 				}
-				if err := admin.Lay(ctx, clickhouse.Layout{Replicated: true}); err == nil || !strings.Contains(err.Error(), "another layout") {
+				if err := admin.Lay(ctx, store.Layout{Replicated: true}); err == nil || !strings.Contains(err.Error(), "another layout") {
 					t.Errorf("another layout gave %v", err)
 				}
 				s.SetAccounts(accounts...)
 			}
-			var conns []driver.Conn
+			var conns []*store.DB
 			for _, account := range accounts {
 				target, conn := reach(t, servers[0].DSNFor(account.Name, account.Password))
 				if conns = append(conns, conn); target.Migrate(ctx) != nil {
@@ -81,16 +80,16 @@ func TestHostsKeepToTheirOwnRows(t *testing.T) {
 			a, auditor := conns[0], conns[2]
 			for i := range 16 {
 				log, host := fmt.Sprint("log", i), "ab"[i%2:][:1]
-				for _, conn := range []driver.Conn{conns[i%2], conns[i%2]} { // the second is a retry
-					if err := clickhouse.Insert(ctx, conn, log, batchOf(host, 0, 10), log); err != nil {
+				for _, conn := range []*store.DB{conns[i%2], conns[i%2]} { // the second is a retry
+					if err := conn.Insert(ctx, log, batchOf(host, 0, 10), log); err != nil {
 						t.Fatal(err)
 					}
 				}
-				if err := clickhouse.Insert(ctx, a, log, batchOf("b", 10, 11), "forged"); err == nil || !strings.Contains(err.Error(), "own_host") {
+				if err := a.Insert(ctx, log, batchOf("b", 10, 11), "forged"); err == nil || !strings.Contains(err.Error(), "own_host") {
 					t.Errorf("writing as another host gave %v", err)
 				}
 			}
-			for _, table := range []string{"events", roles[0].Table, "merge('tooltrail', '^events$')"} {
+			for _, table := range []string{"events", roles[0].Tables[0], "merge('tooltrail', '^events$')"} {
 				if got := answer(t, a, "SELECT groupUniqArray(host) FROM "+table); got != "['a']" {
 					t.Errorf("in %s, a sees the hosts %s", table, got)
 				}
@@ -102,8 +101,8 @@ func TestHostsKeepToTheirOwnRows(t *testing.T) {
 				t.Errorf("shards in use, and logs by shard: %s", got)
 			}
 			for _, change := range []string{"ALTER TABLE %s UPDATE input = '' WHERE 1", "DELETE FROM %s WHERE 1", "TRUNCATE %s", "ALTER TABLE %s DROP CONSTRAINT own_host"} {
-				for _, conn := range []driver.Conn{a, auditor} {
-					if err := conn.Exec(ctx, fmt.Sprintf(change, roles[0].Table)); err == nil || !strings.Contains(err.Error(), "code: 497") {
+				for _, conn := range []*store.DB{a, auditor} {
+					if err := conn.Exec(ctx, fmt.Sprintf(change, roles[0].Tables[0])); err == nil || !strings.Contains(err.Error(), "code: 497") {
 						t.Errorf("%s gave %v", change, err)
 					}
 				}
@@ -115,8 +114,8 @@ func TestHostsKeepToTheirOwnRows(t *testing.T) {
 // The engine has no Keeper and no store for roles, so these forms can only be parsed.
 func TestEveryLayoutParses(t *testing.T) {
 	conn := enginetest.Open(t, enginetest.Start(t).Admin())
-	layout := clickhouse.Layout{Shards: "it's {cluster}", OnCluster: "100%", Replicated: true, Roles: true}
-	statements, err := layout.Statements("audit", 0)
+	layout := store.Layout{Shards: "it's {cluster}", OnCluster: "100%", Replicated: true, Roles: true}
+	statements, err := layout.Statements("audit")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +127,7 @@ func TestEveryLayoutParses(t *testing.T) {
 	if all := strings.Join(statements, "\n"); strings.Contains(all, "= MergeTree") || strings.Contains(all, "non_replicated") {
 		t.Errorf("something is not replicated in\n%s", all)
 	}
-	if _, err := layout.Statements("a; DROP", 0); err == nil {
+	if _, err := layout.Statements("a; DROP"); err == nil {
 		t.Error("took a name that needs quotes")
 	}
 }
@@ -140,15 +139,15 @@ func TestCopyFillsHoles(t *testing.T) {
 	frames := batchOf("a", 0, 20_000)
 	for _, err := range []error{
 		source.Migrate(ctx), target.Migrate(ctx),
-		clickhouse.Insert(ctx, from, "one", frames, "1"), clickhouse.Insert(ctx, from, "two", frames[:5], "2"),
-		clickhouse.Insert(ctx, to, "one", frames[16_000:17_000], "3"),
+		from.Insert(ctx, "one", frames, "1"), from.Insert(ctx, "two", frames[:5], "2"),
+		to.Insert(ctx, "one", frames[16_000:17_000], "3"),
 	} {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, want := range []int64{19_005, 0} {
-		if copied, err := clickhouse.Copy(ctx, source, target, nil); copied != want || err != nil {
+		if copied, err := store.Copy(ctx, source, target, nil); copied != want || err != nil {
 			t.Fatalf("copied %d, want %d: %v", copied, want, err)
 		}
 	}
@@ -159,7 +158,7 @@ func TestCopyFillsHoles(t *testing.T) {
 	if err := to.Exec(ctx, "ALTER TABLE events UPDATE leaf_check = leaf_check + 1 WHERE seq = 7 SETTINGS mutations_sync = 1"); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := clickhouse.Copy(ctx, source, target, nil); err == nil || !strings.Contains(err.Error(), "differ") {
+	if _, err := store.Copy(ctx, source, target, nil); err == nil || !strings.Contains(err.Error(), "differ") {
 		t.Errorf("another history gave %v", err)
 	}
 }
@@ -185,7 +184,7 @@ func TestTLSAndSeveralAddresses(t *testing.T) {
 	_ = os.WriteFile(dir+"/ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600)
 	_ = os.WriteFile(dir+"/password", []byte(server.AdminPassword+"\r\n"), 0o600)
 	for caFile, want := range map[string]string{"": "certificate", dir + "/ca.pem": "<nil>"} {
-		target, err := clickhouse.Outside(config.ClickHouse{
+		target, err := store.Outside(config.ClickHouse{
 			DSN:          fmt.Sprintf("clickhouse://admin@%s,%s?secure=true", certified.Listener.Addr(), proxy.Addr()),
 			PasswordFile: dir + "/password", CAFile: caFile,
 		})
@@ -204,7 +203,7 @@ func BenchmarkFleet(b *testing.B) {
 	const hosts = 1000
 	ctx, server := b.Context(), enginetest.Outside(b)
 	target, conn := reach(b, server.DSN())
-	if err := target.Lay(ctx, clickhouse.Layout{}); err != nil {
+	if err := target.Lay(ctx, store.Layout{}); err != nil {
 		b.Fatal(err)
 	}
 	before, sent := server.CPU(), uint64(0)
@@ -212,7 +211,7 @@ func BenchmarkFleet(b *testing.B) {
 		log, next := fmt.Sprint("log", sent%hosts), sent/hosts*3
 		err := conn.Exec(ctx, "SELECT seq, leaf_check FROM events WHERE log = ? ORDER BY log DESC, seq DESC LIMIT 1", log)
 		if err == nil {
-			err = clickhouse.Insert(ctx, conn, log, batchOf(log, next, next+3), fmt.Sprint(sent))
+			err = conn.Insert(ctx, log, batchOf(log, next, next+3), fmt.Sprint(sent))
 		}
 		if err != nil {
 			b.Fatal(err)

@@ -2,47 +2,50 @@ package clickhouse
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
 	"math"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // locate asks the store where the next batch starts. If the store holds records
 // of this log that the ledger never sealed, it moves the ledger to a new log.
-func (s *Sink) locate(ctx context.Context, conn driver.Conn) (ledger.Position, error) {
+func (s *Sink) locate(ctx context.Context, db *store.DB) (ledger.Position, error) {
 	head, tree := s.Ledger.Tree()
 	if s.saved.Log != head.Log {
 		s.saved, s.reported = progress{Log: head.Log}, 0
 	}
-	next, agrees, err := lastBefore(ctx, conn, head.Log, tree, math.MaxInt64)
+	next, agrees, err := lastBefore(ctx, db, head.Log, tree, math.MaxInt64)
 	if err != nil {
 		return head, err
 	}
 	if !agrees {
-		if err := s.fork(ctx, conn, head, tree); err != nil {
+		if err := s.fork(ctx, db, head, tree); err != nil {
 			return head, err
 		}
-		return s.locate(ctx, conn)
+		return s.locate(ctx, db)
 	}
 	if next < s.saved.Held {
+		if err := db.Lagging(ctx); err != nil {
+			s.shrunk = time.Time{}
+			return head, err
+		}
 		if s.shrunk.IsZero() {
 			s.shrunk = time.Now()
 		}
 		if next > 0 && time.Since(s.shrunk) < s.Patience {
 			return head, errors.New("the store holds fewer records than it did; waiting, in case a replica lags")
 		}
-		s.Gap(event.GapNote{
-			Cause: event.GapResent, From: next, To: s.saved.Held, Count: s.saved.Held - next,
+		s.Gap(record.GapNote{
+			Cause: record.GapResent, From: next, To: s.saved.Held, Count: s.saved.Held - next,
 			Detail: "the store no longer holds these records; those still in the ledger are sent again",
 		})
 		s.saved = progress{Log: head.Log}
@@ -54,28 +57,26 @@ func (s *Sink) locate(ctx context.Context, conn driver.Conn) (ledger.Position, e
 // lastBefore finds the store's last record before end. It returns the seq after
 // it, and whether the tree has the same record there. Records are salted, so two
 // histories that part never agree again.
-func lastBefore(ctx context.Context, conn driver.Conn, log string, tree *ledger.Tree, end uint64) (next uint64, agrees bool, err error) {
-	var seq uint64
-	var check uint32
-	err = conn.QueryRow(ctx, "SELECT seq, leaf_check FROM events WHERE log = ? AND seq < ? ORDER BY log DESC, seq DESC LIMIT 1", log, end).Scan(&seq, &check)
+func lastBefore(ctx context.Context, db *store.DB, log string, tree *ledger.Tree, end uint64) (next uint64, agrees bool, err error) {
+	seq, check, found, err := db.Last(ctx, log, end)
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
+	case !found && err == nil:
 		return 0, true, nil
 	case err != nil || seq >= tree.Size():
 		return seq + 1, false, err
 	}
-	leaves, err := tree.Leaves(ledger.Range{From: seq, To: seq + 1})
+	leaves, err := tree.Leaves(record.Range{From: seq, To: seq + 1})
 	if err != nil {
 		return 0, false, err
 	}
-	return seq + 1, leaves[0] == tlog.Hash{} || event.LeafCheck(leaves[0]) == check, nil
+	return seq + 1, leaves[0] == tlog.Hash{} || record.LeafCheck(leaves[0]) == check, nil
 }
 
-func (s *Sink) fork(ctx context.Context, conn driver.Conn, head ledger.Position, tree *ledger.Tree) error {
+func (s *Sink) fork(ctx context.Context, db *store.DB, head ledger.Position, tree *ledger.Tree) error {
 	var agreed uint64
 	for low, high := uint64(0), head.Seq; low < high; {
 		middle := high - (high-low)/2
-		next, agrees, err := lastBefore(ctx, conn, head.Log, tree, middle)
+		next, agrees, err := lastBefore(ctx, db, head.Log, tree, middle)
 		switch {
 		case err != nil:
 			return err
@@ -85,8 +86,8 @@ func (s *Sink) fork(ctx context.Context, conn driver.Conn, head ledger.Position,
 			high = next - 1
 		}
 	}
-	link := event.LinkNote{Parent: head.Log, Agreed: agreed, Held: s.saved.Held, Live: s.located}
-	if err := s.Ledger.Fork(agreed, s.Link(link), s.keysSince(ctx, conn, link)); err != nil {
+	link := record.LinkNote{Parent: head.Log, Agreed: agreed, Held: s.saved.Held, Live: s.located}
+	if err := s.Ledger.Fork(agreed, s.Link(link), s.keysSince(ctx, db, link)); err != nil {
 		return fmt.Errorf("the store disagrees with this ledger: %w", err)
 	}
 	s.Log.Warn("the store holds records that this ledger never had, so the state folder was restored or cloned; opened a new log",
@@ -96,24 +97,13 @@ func (s *Sink) fork(ctx context.Context, conn driver.Conn, head ledger.Position,
 
 // keysSince returns the events that the store got after the histories parted,
 // in the parent log or in another that an earlier restore opened on this host.
-func (s *Sink) keysSince(ctx context.Context, conn driver.Conn, link event.LinkNote) iter.Seq2[ledger.Key, error] {
-	return func(yield func(ledger.Key, error) bool) {
-		rows, err := conn.Query(ctx, `SELECT uid, id FROM events WHERE (log = $1 AND seq >= $2) OR (log != $1 AND host = $3
-			AND received >= (SELECT min(received) FROM events WHERE log = $1 AND seq + 1 >= $2))`, link.Parent, link.Agreed, s.Host)
-		if err != nil {
-			yield(ledger.Key{}, err)
-			return
-		}
-		defer rows.Close()
-		for rows.Next() {
-			var uid uint32
-			var id uuid.UUID
-			if err := rows.Scan(&uid, &id); !yield(ledger.Key{UID: uid, ID: event.ID(id)}, err) {
-				return
-			}
-		}
-		if err := rows.Err(); err != nil {
-			yield(ledger.Key{}, err)
-		}
+func (s *Sink) keysSince(ctx context.Context, db *store.DB, link record.LinkNote) iter.Seq2[ledger.Key, error] {
+	parent := record.Is("log", link.Parent)
+	parted, err := db.FirstReceived(ctx, record.All(parent, record.Not(record.Below("seq", max(link.Agreed, 1)-1))))
+	if err != nil {
+		return func(yield func(ledger.Key, error) bool) { yield(ledger.Key{}, err) }
 	}
+	return db.Keys(ctx, record.Any(
+		record.All(parent, record.Not(record.Below("seq", link.Agreed))),
+		record.All(record.Not(parent), record.Is("host", s.Host), record.Not(record.Below("received", parted)))))
 }

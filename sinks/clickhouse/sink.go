@@ -1,3 +1,4 @@
+// Package clickhouse copies the ledger's records into the store, exactly once.
 package clickhouse
 
 import (
@@ -9,15 +10,17 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/pace"
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 const (
@@ -30,15 +33,20 @@ const (
 // Options are what a Sink needs.
 type Options struct {
 	Ledger *ledger.Ledger
-	Store  *Store
+	Store  *store.Pool
 	Dir    string // for the sink's own files
 	Host   string
 	Log    *slog.Logger
 	// Patience is how long a store that holds less than it did is taken for a
 	// replica that lags, before the records are sent again.
 	Patience time.Duration
-	Gap      func(event.GapNote)               // records a gap, without blocking
-	Link     func(event.LinkNote) ledger.Entry // makes a new log's first record
+	Gap      func(record.GapNote)               // records a gap, without blocking
+	Link     func(record.LinkNote) ledger.Entry // makes a new log's first record
+	// Stored is told, before State shows it, that the store has the records before a position,
+	// unless the new ones are all the collector's own.
+	Stored func(ledger.Position)
+	// Filled is told of a record that has reached the store after later ones.
+	Filled func(ctx context.Context, db *store.DB, at ledger.Position) error
 }
 
 // A Sink copies the ledger into the store. It trusts no cursor of its own:
@@ -72,7 +80,7 @@ type progress struct {
 	Skip uint64 `json:"skip"` // the seq after the last that was set aside
 	// A batch that got no answer may still commit, so it is sent again with the
 	// same bounds and token.
-	Doubt ledger.Range `json:"doubt"`
+	Doubt record.Range `json:"doubt"`
 	Nonce string       `json:"nonce"`
 }
 
@@ -147,29 +155,28 @@ func (s *Sink) Await(ctx context.Context) error {
 func (s *Sink) Run(ctx context.Context) {
 	s.reader = s.Ledger.NewReader(s.Ledger.Head())
 	defer func() { s.reader.Close() }()
-	pause := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 5 * time.Second}
-	pause.Reset()
+	pause := pace.Doubling(100*time.Millisecond, 5*time.Second)
 	for first := true; ctx.Err() == nil; {
 		conns, err := s.Store.Conns(ctx)
 		if err != nil {
 			return
 		}
 		started := time.Now()
-		more, err := s.step(ctx, conns.sink)
+		more, err := s.step(ctx, conns.Sink)
 		if ctx.Err() != nil {
 			return
 		}
 		s.report(err)
 		switch {
 		case err != nil:
-			sleep(ctx, pause.NextBackOff(), nil)
+			pause.Wait(ctx)
 		case more:
 			pause.Reset()
 		default:
 			pause.Reset()
 			if first {
 				first = false
-				s.retryAside(ctx, conns.sink)
+				s.retryAside(ctx, conns.Sink)
 			}
 			if s.Ledger.Wait(ctx, s.reader.Position()) == nil {
 				s.linger(ctx, started)
@@ -181,27 +188,20 @@ func (s *Sink) Run(ctx context.Context) {
 // linger lets a batch fill, since ClickHouse likes few large inserts.
 func (s *Sink) linger(ctx context.Context, lastBatch time.Time) {
 	for time.Since(lastBatch) < batchInterval && s.Ledger.Head().Seq-s.reader.Position().Seq < batchRows/2 {
-		if !sleep(ctx, batchInterval/10, s.hurry) {
+		select {
+		case <-time.After(batchInterval / 10):
+		case <-s.hurry:
+			return
+		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return false
-}
-
 func (s *Sink) report(err error) {
 	was := s.State().Err
 	switch {
-	case err != nil && (was == nil || code(was) != code(err)):
+	case err != nil && (was == nil || store.Code(was) != store.Code(err)):
 		s.Log.Warn("ClickHouse takes no records; they wait in the ledger", "error", err)
 	case err == nil && was != nil:
 		s.Log.Info("ClickHouse takes records again")
@@ -210,16 +210,19 @@ func (s *Sink) report(err error) {
 }
 
 // step delivers one batch, and reports whether another is due at once.
-func (s *Sink) step(ctx context.Context, conn driver.Conn) (more bool, err error) {
+func (s *Sink) step(ctx context.Context, db *store.DB) (more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	at, err := s.locate(ctx, conn)
+	at, err := s.locate(ctx, db)
 	if err != nil {
 		return false, err
 	}
 	if s.reader.Position() != at {
 		s.reader.Close()
 		s.reader = s.Ledger.NewReader(at)
+	}
+	if at != s.State().Held {
+		s.Stored(at)
 	}
 	s.setHeld(at)
 	doubt := s.saved.Doubt.From == at.Seq && s.saved.Doubt.To > at.Seq
@@ -233,27 +236,30 @@ func (s *Sink) step(ctx context.Context, conn driver.Conn) (more bool, err error
 	}
 	to := frames[len(frames)-1].Seq + 1
 	if !doubt {
-		s.saved.Doubt, s.saved.Nonce = ledger.Range{From: at.Seq, To: to}, rand.Text()
+		s.saved.Doubt, s.saved.Nonce = record.Range{From: at.Seq, To: to}, rand.Text()
 		s.save()
 	}
-	err = Insert(ctx, conn, at.Log, frames, s.token(frames))
+	err = db.Insert(ctx, at.Log, frames, s.token(frames))
 	switch {
 	case err == nil:
 		s.saved.Held, s.maxRows = to, min(2*s.maxRows, batchRows)
+		if slices.ContainsFunc(frames, func(f ledger.Frame) bool { return !record.Own(f.Body) }) {
+			s.Stored(ledger.Position{Log: at.Log, Seq: to})
+		}
 		s.setHeld(ledger.Position{Log: at.Log, Seq: to})
-	case refused(err) && len(frames) == 1:
+	case store.Refused(err) && len(frames) == 1:
 		if err := s.setAside(at.Log, frames[0], err); err != nil {
 			return false, err
 		}
 		s.saved.Skip, more, err = to, true, nil
-	case refused(err):
+	case store.Refused(err):
 		s.maxRows, more, err = len(frames)/2, true, nil
-	case OutOfMemory(err) && !doubt:
+	case store.OutOfMemory(err) && !doubt:
 		s.maxRows = max(1, len(frames)/2)
 	default:
 		return false, err
 	}
-	s.saved.Doubt = ledger.Range{}
+	s.saved.Doubt = record.Range{}
 	s.save()
 	return more, err
 }
@@ -269,32 +275,30 @@ func (s *Sink) setHeld(p ledger.Position) {
 // read returns the next batch. It ends with a month, because an insert is
 // atomic only within a partition.
 func (s *Sink) read(doubt bool) (frames []ledger.Frame, more bool, err error) {
-	var month int
-	s.reader.Recycle()
-	frames = make([]ledger.Frame, 0, min(s.Ledger.Head().Seq-s.reader.Position().Seq, batchRows/2))
-	for size := 0; ; {
-		if doubt && s.reader.Position().Seq >= s.saved.Doubt.To || !doubt && (len(frames) >= s.maxRows || size >= batchBytes) {
-			return frames, true, nil
-		}
-		f, ok, err := s.reader.Next()
-		s.reportLost()
-		if !ok {
-			return frames, false, err
-		}
-		y, m, _ := event.Received(f.Body).Date()
-		if len(frames) > 0 && 12*y+int(m) != month {
-			return frames, true, nil
-		}
-		frames, size, month = append(frames, f), size+len(f.Body), 12*y+int(m)
+	var month, size int
+	end := s.Ledger.Head()
+	if doubt {
+		end.Seq = s.saved.Doubt.To
 	}
+	frames = make([]ledger.Frame, 0, min(end.Seq-s.reader.Position().Seq, batchRows))
+	err = s.reader.Frames(end, func(f ledger.Frame) bool {
+		y, m, _ := record.Received(f.Body).Date()
+		if more = len(frames) > 0 && 12*y+int(m) != month; !more {
+			frames, size, month = append(frames, f), size+len(f.Body), 12*y+int(m)
+			more = !doubt && (len(frames) >= s.maxRows || size >= batchBytes)
+		}
+		return !more
+	})
+	s.reportLost()
+	return frames, more || doubt, err
 }
 
 func (s *Sink) reportLost() {
 	for _, lost := range s.reader.Lost() {
 		if lost.From = max(lost.From, s.reported); lost.From < lost.To {
 			s.reported = lost.To
-			s.Gap(event.GapNote{
-				Cause: event.GapLost, From: lost.From, To: lost.To, Count: lost.To - lost.From,
+			s.Gap(record.GapNote{
+				Cause: record.GapLost, From: lost.From, To: lost.To, Count: lost.To - lost.From,
 				Detail: "the store lacks these records, and the ledger's copies are damaged or deleted",
 			})
 		}

@@ -1,19 +1,21 @@
+// Package journal writes one JSON line for each finished call under the tag claude-code.
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/journal"
 
-	"github.com/tooltrail/tooltrail/internal/event"
 	"github.com/tooltrail/tooltrail/internal/ledger"
+	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/call"
+	"github.com/tooltrail/tooltrail/internal/capture/journald"
 )
 
 const (
@@ -32,6 +34,7 @@ type Sink struct {
 	log       *slog.Logger
 	withInput func() bool
 	calls     *calls
+	received  time.Time // of the last record
 }
 
 // NewSink returns a sink that does nothing until Run.
@@ -39,34 +42,42 @@ func NewSink(l *ledger.Ledger, log *slog.Logger, withInput func() bool) *Sink {
 	return &Sink{ledger: l, log: log, withInput: withInput, calls: newCalls()}
 }
 
-// Written tells the sink that the sender is writing the line of r's call.
+// Written tells the sink that the sender is writing the line of a call.
 // It is safe to call while Run runs.
-func (s *Sink) Written(r *event.Record) { s.calls.done.Put(s.calls.callKey(r), struct{}{}, 1) }
+func (s *Sink) Written(key call.Key) { s.calls.done.Put(s.calls.digest(key), struct{}{}, 1) }
 
 // Run writes lines until ctx ends, and then those of the records up to the head.
 func (s *Sink) Run(ctx context.Context) {
-	cursor := s.ledger.Cursor(cursorName)
-	reader := s.ledger.NewReader(ledger.Position{Log: cursor.Log, Seq: cursor.Seq - min(cursor.Seq, warmUp)})
+	reader := s.ledger.Resume(cursorName, warmUp, func(r *record.Record) { s.take(r) })
 	defer reader.Close()
-	s.calls.overdue(s.follow(reader, cursor, func(*event.Record) {}))
+	s.calls.overdue(s.received)
 	for last := false; !last; {
 		last = ctx.Err() != nil
-		head := s.ledger.Head()
+		head, taken := s.ledger.Head(), 0
 		time.Sleep(trail)
-		reader.Recycle()
 		reader.SkipBackfill()
-		now := s.follow(reader, head, func(r *event.Record) { s.write(ctx, r) })
+		s.received = time.Time{}
+		err := reader.Records(head, func(r *record.Record) bool {
+			if row := s.take(r); row != nil {
+				s.write(ctx, row)
+			}
+			taken++
+			return taken < 4*warmUp
+		})
+		if reader.Lost(); err != nil { // the ClickHouse sink reports what is lost
+			s.log.Warn("the journal sink cannot read the ledger", "error", err)
+			time.Sleep(time.Second)
+		}
+		now := s.received
 		if reader.Position() == s.ledger.Head() || now.IsZero() {
 			now = time.Now() // nothing that could end a call waits in the ledger
 		}
 		if last {
-			now = now.Add(shortWait) // no better witness can come now
+			now = now.Add(call.Likely.Wait()) // no better witness can come now
 		}
-		records, next := s.calls.overdue(now)
-		slices.SortFunc(records, func(a, b event.Record) int { return cmp.Compare(a.Seq, b.Seq) })
-		for i := range records {
-			records[i].Log = head.Log
-			s.write(ctx, &records[i])
+		rows, next := s.calls.overdue(now)
+		for _, row := range rows {
+			s.write(ctx, row)
 		}
 		_ = s.ledger.SaveCursor(cursorName, reader.Position()) // at worst, lines repeat after a restart
 		s.wait(ctx, reader.Position(), next)
@@ -76,50 +87,34 @@ func (s *Sink) Run(ctx context.Context) {
 func (s *Sink) wait(ctx context.Context, at ledger.Position, until time.Time) {
 	if !until.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, min(time.Until(until), longWait))
+		ctx, cancel = context.WithTimeout(ctx, min(time.Until(until), call.Doubtful.Wait()))
 		defer cancel()
 	}
 	_ = s.ledger.Wait(ctx, at)
 }
 
-// follow reads some way towards end, and returns when the last record was received.
-func (s *Sink) follow(reader *ledger.Reader, end ledger.Position, write func(*event.Record)) (received time.Time) {
-	var r event.Record
-	for n := 0; n < 4*warmUp && (reader.Position().Log != end.Log || reader.Position().Seq < end.Seq); n++ {
-		f, ok, err := reader.Next()
-		if err != nil {
-			s.log.Warn("the journal sink cannot read the ledger", "error", err)
-			time.Sleep(time.Second)
-		}
-		if !ok {
-			break
-		}
-		if r.Decode(f.Body) != nil {
-			continue
-		}
-		r.Log, r.Seq = reader.Position().Log, f.Seq
-		switch own := r.Route == event.RouteCollector; {
-		case own && r.Kind == event.Stop:
-			received = r.Received.Add(shortWait) // that run wrote the lines that were nearly due
-		case !own || r.Kind != event.Checkpoint:
-			received = r.Received
-		}
-		if r.Live() && r.Route != event.RouteLogger && !r.Erased() && s.calls.see(&r) {
-			write(&r)
-		}
+// take returns the record's call, if that gets its line now.
+func (s *Sink) take(r *record.Record) *call.Row {
+	switch own := r.Route == record.RouteCollector; {
+	case own && r.Kind == record.Stop:
+		s.received = r.Received.Add(call.Likely.Wait()) // that run wrote the lines that were nearly due
+	case !own || r.Kind != record.Checkpoint:
+		s.received = r.Received
 	}
-	reader.Lost() // the ClickHouse sink reports these
-	return received
+	if !r.Live() || r.Route == record.RouteLogger || r.Erased() {
+		return nil
+	}
+	return s.calls.see(r)
 }
 
-func (s *Sink) write(ctx context.Context, r *event.Record) {
+func (s *Sink) write(ctx context.Context, r *call.Row) {
 	fields := map[string]string{
-		"SYSLOG_IDENTIFIER": Tag,
+		"SYSLOG_IDENTIFIER": journald.Tag,
 		"TOOLTRAIL_LOG":     r.Log,
-		"TOOLTRAIL_SEQ":     strconv.FormatUint(r.Seq, 10),
+		"TOOLTRAIL_SEQ":     strconv.FormatUint(r.Seqs[len(r.Seqs)-1], 10),
 		"TOOLTRAIL_UID":     strconv.FormatUint(uint64(r.UID), 10),
 	}
-	for line := Line(r, s.withInput()); ; time.Sleep(250 * time.Millisecond) {
+	for line := journald.Message(r.Call, s.withInput()); ; time.Sleep(250 * time.Millisecond) {
 		// Without its socket the host has no journald. Any other failure is a restart.
 		if err := journal.Send(line, journal.PriInfo, fields); err == nil || errors.Is(err, fs.ErrNotExist) || ctx.Err() != nil {
 			return

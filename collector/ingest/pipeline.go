@@ -1,0 +1,157 @@
+package ingest
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/describe"
+	"github.com/tooltrail/tooltrail/internal/analysis/rules"
+	"github.com/tooltrail/tooltrail/internal/capture/intake"
+	"github.com/tooltrail/tooltrail/internal/config"
+	"github.com/tooltrail/tooltrail/internal/recent"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/redact"
+)
+
+// A pipeline redacts, describes and judges events under one config. It is safe
+// for concurrent use.
+type pipeline struct {
+	*intake.Cleaner
+	settings config.Config
+	rules    *rules.Set
+
+	seed     maphash.Seed
+	reviews  *recent.Map[reviewKey, *review] // so that a call is described once, not three times
+	inputs   *recent.Map[uint64, witness]    // by call
+	sessions *recent.Map[uint64, struct{}]   // that hooks report on
+}
+
+// A witness is the first event of a call to bring some input.
+type witness struct {
+	id    record.ID
+	input intake.Digest
+}
+
+type reviewKey struct {
+	input   intake.Digest
+	context uint64
+	cut     bool
+}
+
+// A review is all that follows from a call's tool, input, cwd and mode.
+type review struct {
+	record.Description
+	understood      bool
+	matched         []*rules.Rule
+	ids, severities []string
+}
+
+// Configure applies settings and their rules, or keeps the old ones whole.
+func (c *Ingest) Configure(settings config.Config) error {
+	cleaner, err := intake.New(settings, c.Keys.Fingerprint)
+	if err != nil {
+		return err
+	}
+	set, err := rules.Load(settings.Rules, c.Places.Config)
+	if err != nil {
+		return err
+	}
+	c.pipeline.Store(&pipeline{
+		Cleaner: cleaner, settings: settings, rules: set, seed: maphash.MakeSeed(),
+		reviews:  recent.New[reviewKey, *review](2 << 20),
+		inputs:   recent.New[uint64, witness](4 << 10),
+		sessions: recent.New[uint64, struct{}](4 << 10),
+	})
+	return nil
+}
+
+func (p *pipeline) hash(uid uint32, a, b, c string) uint64 {
+	return maphash.Comparable(p.seed, struct {
+		uid     uint32
+		a, b, c string
+	}{uid, a, b, c})
+}
+
+// process completes a record, and reports whether it redacted anything.
+func (p *pipeline) process(r *record.Record) (found bool, v *review) {
+	found = p.Clean(&r.Event)
+	r.Secrets = markers(r)
+	p.spotEcho(r)
+	if r.Tool == "" || r.Kind == record.Malformed {
+		return found, &unread
+	}
+	digest := p.Digest(r.Input)
+	v = p.review(&r.Event, digest)
+	r.Description, r.Rules, r.Severities = v.Description, v.ids, v.severities
+	if r.ToolUseID != "" && r.Kind != record.PermissionRequest {
+		call := p.hash(r.UID, r.Session, r.ToolUseID, "")
+		earlier, _ := p.inputs.Get(call)
+		if r.Repeated = earlier.input == digest && earlier.id != r.ID; !r.Repeated {
+			p.inputs.Put(call, witness{r.ID, digest}, 1)
+		}
+	}
+	return found, v
+}
+
+var (
+	// unread is the review of an event in which no call can be made out.
+	unread review
+	// notDescribed is the finding on a call that made the analysis crash.
+	notDescribed = rules.Rule{ID: "not-described", Severity: rules.High, Guard: rules.Ask, Reason: "tooltrail's analysis failed on the call"}
+)
+
+func (p *pipeline) review(e *record.Event, input intake.Digest) (v *review) {
+	key := reviewKey{input, p.hash(0, e.Tool, e.Cwd, e.PermissionMode), e.Kind == record.PreToolUse && e.CutBytes > 0}
+	v, ok := p.reviews.Get(key)
+	if ok {
+		return v
+	}
+	// An input that crashed the collector would come back from the spool and crash
+	// it again. It is stored undescribed, and flagged so that it cannot hide.
+	defer func() {
+		if recover() != nil {
+			v = &review{matched: []*rules.Rule{&notDescribed}, ids: []string{notDescribed.ID}, severities: []string{notDescribed.Severity}}
+		}
+	}()
+	facts := describe.Call(e)
+	v = &review{Description: facts.Description, understood: facts.Understood(), matched: p.rules.Match(e, facts)}
+	for _, rule := range v.matched {
+		v.ids, v.severities = append(v.ids, rule.ID), append(v.severities, rule.Severity)
+	}
+	p.reviews.Put(key, v, 512+len(e.Input)) // its strings may hold the input's memory
+	return v
+}
+
+// spotEcho keeps a call from being listed twice where both the hook and the old
+// recipe are registered. The recipe's lines have no call id to join on.
+func (p *pipeline) spotEcho(r *record.Record) {
+	if r.Route == record.RouteTranscript || r.Session == "" {
+		return
+	}
+	session := p.hash(r.UID, r.Session, "", "")
+	_, hooked := p.sessions.Get(session)
+	switch {
+	case r.Kind == record.LoggerCall && hooked:
+		r.Kind = record.LoggerEcho
+	case r.Kind == record.PreToolUse && !hooked:
+		p.sessions.Put(session, struct{}{}, 1)
+	}
+}
+
+// markers returns kind:fingerprint for each different marker in the record.
+func markers(r *record.Record) (secrets []string) {
+	const most = 1024
+	text := func(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+	for _, part := range [...]string{text(r.Input), r.Error, r.Text, text(r.Detail), r.Cwd} {
+		if strings.Contains(part, "[REDACTED:") {
+			for _, m := range redact.Markers(part) {
+				secrets = append(secrets, m.Kind+":"+m.Fingerprint)
+			}
+		}
+	}
+	slices.Sort(secrets)
+	secrets = slices.Compact(secrets)
+	return secrets[:min(len(secrets), most)]
+}

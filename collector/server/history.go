@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/tooltrail/tooltrail/collector/storage"
+	"github.com/tooltrail/tooltrail/internal/api"
+	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/store"
+)
+
+func (s *Server) status(w http.ResponseWriter, _ *http.Request, caller api.Caller) error {
+	text := func(err error) string {
+		if err == nil {
+			return ""
+		}
+		return err.Error()
+	}
+	head, lag := s.Logbook.Ledger.Head(), s.Storage.Lag()
+	status := api.Status{
+		Version: s.Version, Host: s.Logbook.Host, Now: time.Now(), Started: s.Ingest.Started, Log: head.Log,
+		Shared: s.Ingest.Shared, Auditor: caller.Auditor, Embedded: s.Storage.Embedded(), Journal: s.Ingest.HasJournal(),
+		StoreError: text(s.Storage.Err()), CallsError: text(s.Storage.CallsErr()), WriteError: text(s.Logbook.WriteError()),
+	}
+	if caller.Auditor || lag > storage.ReadWait { // a moment's lag shows that somebody is at work
+		status.LagSeconds = lag.Seconds()
+	}
+	if caller.Auditor {
+		status.Records, status.Waiting, status.SetAside = head.Seq, s.Storage.Waiting(), s.Storage.Sink.Aside()
+		status.LedgerBytes, status.LedgerLimit, status.DiskFree = s.Logbook.Ledger.Bytes(), s.Limit, s.Storage.DiskFree()
+	}
+	return api.Reply(w, status)
+}
+
+func (s *Server) probe(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
+	conns, _, err := s.Storage.Readable(r.Context(), false)
+	if err != nil {
+		return err
+	}
+	route, err := conns.Own.HookRoute(r.Context(), s.Logbook.Host, caller.UID, r.FormValue("session"))
+	if err != nil {
+		return err
+	}
+	return api.Reply(w, api.Probe{Found: route != "", Route: route})
+}
+
+// history answers a question with the caller's rights, once it has recorded that it was asked.
+func (s *Server) history(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
+	q, err := api.ReadQuestion(r.Body)
+	if err != nil {
+		return err
+	}
+	derived := q.Topic.AboutCalls() || q.Topic == history.OfSQL
+	conns, lag, err := s.Storage.Readable(r.Context(), derived)
+	if err != nil {
+		return err
+	}
+	lacking := history.End{LagSeconds: int(lag / time.Second)}
+	if err := s.Storage.CallsErr(); err != nil && q.Topic.AboutCalls() {
+		return err
+	} else if err != nil && derived {
+		lacking.Notice = err.Error()
+	}
+	redactor := s.Ingest.Redactor()
+	reader := &store.Reader{
+		DB: conns.Own, Auditors: conns.Reader, Host: s.Storage.Scope(), Fingerprint: redactor.Fingerprint,
+		Refresh: func(ctx context.Context) { _, _, _ = s.Storage.Readable(ctx, true) },
+	}
+	if !caller.Auditor {
+		reader.UID = &caller.UID
+	}
+	note, detail := q.Account(caller.Auditor, redactor.Fingerprint, redactor.Name)
+	if err := s.Logbook.RecordRead(caller.Peer, note, detail); err != nil {
+		return err
+	}
+	return api.WriteAnswer(r.Context(), w, reader, q, lacking)
+}

@@ -1,0 +1,52 @@
+package record
+
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// AddedFacts are the facts of format 2. A further member needs no new format,
+// since the leaf covers their JSON as it was written.
+type AddedFacts struct {
+	ClientVersion string `json:"client_version,omitzero"`
+	ParentCall    string `json:"parent_call,omitzero"` // the call that started the event's subagent
+}
+
+// AddedContent is the same for what can be erased.
+type AddedContent struct {
+	GitBranch string `json:"git_branch,omitzero"`
+}
+
+// Extension holds the columns that format 2 adds: a fact, and then content. Both
+// are empty in a record of format 1, which is what a record with nothing to add is.
+var Extension = []Column{
+	{"more_facts", func(r *Record) any { return &r.MoreFacts }},
+	{"more_content", func(r *Record) any { return &r.MoreContent }},
+}
+
+// Format returns the record's format, which is the version of its leaf.
+func (r *Record) Format() byte {
+	if len(r.MoreFacts)+len(r.MoreContent) > 0 {
+		return 2
+	}
+	return 1
+}
+
+// Pack stores what the event adds. Added content comes with added facts, even if
+// they are {}, so that the record keeps its format once it is erased.
+func (r *Record) Pack() {
+	if r.AddedContent != (AddedContent{}) {
+		r.MoreContent, _ = json.Marshal(r.AddedContent, jsontext.AllowInvalidUTF8(true)) // plain strings
+	}
+	if r.AddedFacts != (AddedFacts{}) || len(r.MoreContent) > 0 {
+		r.MoreFacts, _ = json.Marshal(r.AddedFacts, jsontext.AllowInvalidUTF8(true))
+	}
+}
+
+// Added returns the stored facts of format 2, without any that a later release has added.
+func (r *Record) Added() (facts AddedFacts) {
+	if len(r.MoreFacts) > 0 {
+		_ = json.Unmarshal(r.MoreFacts, &facts, jsontext.AllowInvalidUTF8(true)) // verify finds one that was altered
+	}
+	return facts
+}

@@ -1,0 +1,157 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tooltrail/tooltrail/internal/call"
+	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/refusal"
+)
+
+// A ref says where a call's row is. It never leaves the store's side, because
+// record numbers would tell a user how busy the others are.
+type ref struct {
+	time int64
+	place
+	bytes uint64
+}
+
+type place struct {
+	log string
+	seq uint64
+}
+
+// A cursor is a place in a list: past skip rows of one time.
+type cursor struct {
+	time int64
+	skip int
+}
+
+func parseCursor(text string) (c cursor, err error) {
+	if text != "" {
+		if _, err := fmt.Sscanf(text, "%d.%d", &c.time, &c.skip); err != nil || c.skip < 1 || c.skip > 1<<30 || c.time < earliest || c.time >= latest {
+			return c, refusal.Invalid.Errorf("the cursor is not one that an earlier answer gave")
+		}
+	}
+	return c, nil
+}
+
+func (c cursor) String() string { return fmt.Sprintf("%d.%d", c.time, c.skip) }
+
+// mostRefs are listed by one query. Tests lower it.
+var mostRefs = 100_000
+
+// refs returns the first wanted calls of a stretch of time that come after another, if that is given.
+func (p *plan) refs(ctx context.Context, a, b int64, forward bool, after *ref, limit int, more ...fragment) (refs []ref, err error) {
+	order, past := "ORDER BY time DESC, log DESC, seq DESC", "<"
+	if forward {
+		order, past = "ORDER BY time, log, seq", ">"
+	}
+	if after != nil {
+		more = append(more, sql("time != ? OR (log, seq) "+past+" (?, ?)", instant(after.time), after.log, after.seq))
+	}
+	var r ref
+	err = p.DB.rows(ctx, sql("SELECT toUnixTimestamp64Milli(time), log, seq, input_bytes FROM ? "+order+" LIMIT ?", p.from(a, b, each(more, func(f fragment) fragment { return and(f) })...), limit),
+		[]any{&r.time, &r.log, &r.seq, &r.bytes}, func() error { refs = append(refs, r); return nil })
+	return refs, err
+}
+
+// page passes take the refs of one page, some at a time, and returns the cursor of the next if there is one.
+func (p *plan) page(ctx context.Context, page history.Page, take func([]ref) error) (next string, err error) {
+	at, err := parseCursor(page.Cursor)
+	if err != nil {
+		return "", err
+	}
+	w, skip, left := p.walk(page.OldestFirst), at.skip, page.Limit
+	switch {
+	case skip > 0 && w.forward:
+		w.from = max(w.from, at.time)
+	case skip > 0:
+		w.to = min(w.to, at.time+1)
+	case w.forward && !p.few:
+		if err := p.DB.row(ctx, sql("SELECT toUnixTimestamp64Milli(min(time)) FROM call_rows ?", where(sql("NOT hidden"), p.whose, during(w.from, w.to))), &w.from); err != nil {
+			return "", err
+		}
+		w.from = max(w.from, p.since)
+	}
+	for after := (*ref)(nil); w.from < w.to; {
+		a, b := w.look()
+		limit := mostRefs
+		if page.Limit > 0 {
+			limit = min(limit, skip+left+1)
+		}
+		refs, err := p.refs(ctx, a, b, w.forward, after, limit)
+		if err != nil {
+			return "", err
+		}
+		if after = nil; len(refs) < limit {
+			w.pass(a, b, int64(min(24, 2*limit/(len(refs)+1))))
+		} else if after = new(refs[len(refs)-1]); w.forward {
+			w.from, w.span = after.time, 2*(after.time-a+1)
+		} else {
+			w.to, w.span = after.time+1, 2*(refs[0].time-after.time+1)
+		}
+		for ; skip > 0 && len(refs) > 0 && refs[0].time == at.time; skip-- {
+			refs = refs[1:]
+		}
+		more := page.Limit > 0 && len(refs) > left
+		if more {
+			refs = refs[:left]
+		}
+		for _, r := range refs {
+			if r.time != at.time {
+				at, skip = cursor{time: r.time}, 0
+			}
+			at.skip++
+		}
+		left -= len(refs)
+		if err := take(refs); err != nil || more {
+			return at.String(), err
+		}
+	}
+	return "", nil
+}
+
+func (p *plan) calls(ctx context.Context, out *answer) (err error) {
+	out.Next, err = p.page(ctx, out.Page, func(refs []ref) error {
+		return p.fetch(ctx, refs, func(c *CallRow) error { return out.row(&c.Call) })
+	})
+	return err
+}
+
+var shownColumns = callColumns.only(append(jsonNames[call.Call](), "log", "seq", "parent_call", "certainty")...)
+
+// fetch reads whole calls in the order of their refs, a bounded number of bytes at a time. No query is open while take runs.
+func (p *plan) fetch(ctx context.Context, refs []ref, take func(*CallRow) error) error {
+	var rows []CallRow
+	for len(refs) > 0 {
+		n, seqs, index := 0, map[string][]uint64{}, map[place]int{}
+		for size := uint64(0); n < len(refs) && size < usualWindow; n++ {
+			size += min(refs[n].bytes, mostInput) + 2*rowOverhead
+			seqs[refs[n].log], index[refs[n].place] = append(seqs[refs[n].log], refs[n].seq), n
+		}
+		var wanted []fragment
+		for log, list := range seqs {
+			wanted = append(wanted, sql("log = ? AND seq IN ?", log, set[uint64](list)))
+		}
+		rows = append(rows[:0], make([]CallRow, n)...)
+		err := unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", or(wanted...)), where(p.visible)), func(row *CallRow, _ int) error {
+			rows[index[place{row.Log, row.Seq}]] = *row
+			return nil
+		})
+		for i := 0; i < n && err == nil; i++ {
+			if rows[i].Log != "" { // unless it has just expired
+				rows[i].Input = object(rows[i].Input)
+				err = take(&rows[i])
+			}
+		}
+		if refs = refs[n:]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mostInput is the most that limits.input lets a record keep.
+const mostInput = 8 << 20

@@ -1,0 +1,6 @@
+package store
+
+var (
+	MostRefs   = &mostRefs
+	LowerASCII = lowerASCII
+)
