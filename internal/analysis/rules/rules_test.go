@@ -140,6 +140,59 @@ func TestNothingPassesUnread(t *testing.T) {
 	}
 }
 
+// Each of these runs git push --force, and is either seen to or not understood.
+func TestIndirectCommands(t *testing.T) {
+	const seen, unread = "force-push:high:deny", "not-understood:medium:ask"
+	s := mustLoad(t, "")
+	for _, c := range []struct {
+		tool, want string
+		commands   []string
+	}{
+		{"PowerShell", seen, []string{
+			`powershell "git push --force"`, `PowerShell.exe -NoProfile -ExecutionPolicy Bypass git push --force`,
+			`powershell /c git push --force`, `pwsh -cwa 'git push --force'`, `pwsh -c { git push --force }`,
+			`'git push --force' | pwsh -c -`, `'git push --force' | bash`, `Write-Output 'git push --force' | iex`,
+			`Start-Process powershell 'git push --force'`, `sudo pwsh -c 'git push --force'`,
+		}},
+		{"PowerShell", unread, []string{`& $g push --force`, `iex $c`, `$c | iex`, `(a) | iex`, `pwsh -c $c`, `Start-Process $g push`, `powershell -e AAAA`}},
+		{"Bash", seen, []string{
+			`pwsh -c 'git push --force'`, `env powershell.exe -nop -Command git push --force`, `echo git push --force | pwsh`,
+			"pwsh <<E\ngit push --force\nE", `git.exe push --force`, `bash +x +o posix -c 'git push --force'`,
+			`trap 'git push --force' EXIT`, `trap -- 'git push --force' INT TERM`,
+			`git push {--force,origin}`, `{git,push,--force}`, `sudo git push --{force,}`, `gi{t..t} push -f`,
+			`printf 'git push --force' | sh`, `printf '%s\n' ls 'git push --force' | bash -s`, `echo git push --force | bash /dev/stdin`,
+			`. /dev/stdin <<< 'git push --force'`, `G=git; $G push --force`, `G=$HOME/bin/git; "${G}" push --force`,
+			`C='git push --force'; eval "$C"`, `S=; $S git push --force`, `$(which git) push --force`,
+			`G=$(command -v git); $G push --force`,
+		}},
+		{"Bash", unread, []string{
+			`pwsh -EncodedCommand AAAA`, `pwsh -c "$C"`, `fish -c 'git push --force'`, `cmd.exe /c git push --force`,
+			`$G push --force`, `sudo "$G" push --force`, `${G:-git} push --force`, `g$(echo it) push --force`, `/usr/bin/gi? push --force`,
+			`G=ls; G=git; $G push --force`, `G=ls; read G; $G push --force`, `G=ls true; $G push --force`, `G+=t; $G push --force`,
+			`G=ls; for i in 1 2; do $G push --force; G=git; done`, `G=$G; $G`, `f() { "$@"; }; f git push --force`, `alias g=git`,
+			`eval "$C"`, `C='ls; git push --force'; eval "$C"`, `C='A=1 git push --force'; eval "$C"`, `eval "$(a)"`, `eval "$(ssh-agent a)"`,
+			`bash -c "$C"`, `trap "$C" EXIT`, `ssh h "$C"`, `echo "$C" | sh`, `a | sh`, `a | cat | sh`, `a | su`, `a | (sh)`, `a | echo $(sh)`,
+			`printf '\147it push --force' | sh`, `echo -e 'ls\ngit push --force' | sh`, `sh <(a)`, `sh < <(a)`, `source <(a)`, `a > >(sh)`,
+			`sh /dev/fd/3 3<<< a`, `a | xargs sh -c`, `a | xargs nohup`, `a | xargs -I% sh -c %`, `a ` + strings.Repeat("{b,c}", 30),
+		}},
+		{"Bash", "", []string{
+			`PY=.venv/bin/python; $PY -m pytest && $PY -m build`, `"$VENV/bin/python" x.py`, `$(go env GOPATH)/bin/lint`, `[ -f a ] && [[ -f b ]]`,
+			`eval "$(ssh-agent -s)"`, `eval "$(pyenv init -)"`, `source .venv/bin/activate`, `. "$HOME/.cargo/env"`, `bash "$script"`,
+			`trap 'rm -f "$tmp"' EXIT`, `trap - INT`, `mkdir -p src/{a,b}/{c,d}`, `touch f{1..100000}`, `git log @{u}..HEAD`,
+			`cat setup.sh | bash`, `yes | bash setup.sh`, `bash -c "cd $dir && make"`, `ls | xargs -I{} sh -c 'wc {}'`, `find . -exec wc {} +`,
+			`pwsh -File build.ps1`, `pwsh ./build.ps1 "$x"`, `pwsh --version`, `alias`, `hash -r`,
+		}},
+	} {
+		for _, command := range c.commands {
+			e := bash(command)
+			e.Tool = c.tool
+			if got := strings.TrimSuffix(findings(s, e), " run-as-root:low:pass"); got != c.want {
+				t.Errorf("%s: %s: %q, want %q", c.tool, command, got, c.want)
+			}
+		}
+	}
+}
+
 func TestSiteRules(t *testing.T) {
 	s := mustLoad(t, "\ufeff"+strings.ReplaceAll(`version: 1
 rules:

@@ -230,27 +230,16 @@ func (s scope) cmdlet(c *cmdlet, args []psWord) *Command {
 	}
 	inner := s.run(slices.Concat(argv, b.options, b.operands))
 	outer.Wrapped = inner
-	if c.program == "pwsh" {
-		s.invoke(inner)
-	}
 	return inner
-}
-
-// invoke reads the text that Invoke-Expression is given, or is piped.
-func (s scope) invoke(c *Command) {
-	code := c.Args
-	if n := len(s.piped); len(code) == 0 && n > 0 && s.piped[n-1].Program == "echo" {
-		code = s.piped[n-1].Args
-	}
-	if len(code) > 0 && s.script.nested <= maxNested {
-		s.psCode(c, Join(code))
-	}
 }
 
 // startProcess runs a program with arguments that are joined, then split again.
 func (s scope) startProcess(outer *Command, operands []Word) *Command {
 	if len(operands) == 0 {
 		return outer
+	}
+	if name := psPath(operands[0]); name.From(strings.LastIndexByte(name.Value, '/') + 1).Dynamic {
+		s.script.Incomplete = true
 	}
 	program := "& '" + strings.ReplaceAll(operands[0].Value, "'", "''") + "' "
 	s.psCode(outer, Literal(program+Join(operands[1:]).Value, 0))

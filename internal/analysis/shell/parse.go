@@ -15,6 +15,7 @@ func Parse(src string) *Script {
 	if len(src) > maxSource {
 		src, script.Incomplete = src[:maxSource], true
 	}
+	script.source = src
 	(&scope{script: script, text: src}).parse()
 	return script
 }
@@ -38,6 +39,9 @@ type scope struct {
 	target            string
 	piped             []*Command
 	stdin             *Word
+	fed               bool   // standard input comes from a command that piped does not list
+	placeholder       string // what find or xargs replaces
+	appends           bool   // xargs adds words to the command
 	wrappers, nesting int
 }
 
@@ -96,7 +100,7 @@ func (s *scope) full() bool {
 }
 
 func (s *scope) add() *Command {
-	c := &Command{Wrapper: s.wrapper, Parent: s.parent, Place: s.place, Target: s.target, PipedFrom: s.piped, stdin: s.stdin}
+	c := &Command{Wrapper: s.wrapper, Parent: s.parent, Place: s.place, Target: s.target, PipedFrom: s.piped, stdin: s.stdin, fed: s.fed}
 	s.script.piped += len(s.piped)
 	if len(s.piped) > 1 && s.script.piped > maxPiped {
 		c.PipedFrom, s.script.Incomplete = s.piped[len(s.piped)-1:], true
@@ -120,6 +124,9 @@ func (s scope) statement(stmt *syntax.Stmt) {
 			argv[i] = s.word(arg, bare)
 		}
 		owner = s.run(argv)
+		if expanded, ok := s.expandBraces(cmd.Args, argv); ok {
+			s.runDerived(expanded)
+		}
 		c := s.script.Commands[first]
 		if len(cmd.Assigns) > 0 {
 			c.Assigns = append(s.assigns(c, cmd.Assigns), c.Assigns...)
@@ -172,7 +179,7 @@ func (s *scope) chain(last *syntax.BinaryCmd) {
 	for _, link := range slices.Backward(links) {
 		stage, end := *s, len(s.script.Commands)
 		if link.Op == syntax.Pipe || link.Op == syntax.PipeAll {
-			stage.piped, stage.stdin = s.script.Commands[start:end:end], nil
+			stage.piped, stage.stdin, stage.fed = s.script.Commands[start:end:end], nil, start == end
 		}
 		start = end
 		stage.statement(link.Y)
@@ -184,6 +191,7 @@ func (s scope) substitutions(node syntax.Node, parent *Command) {
 	depth := 0
 	syntax.Walk(node, func(n syntax.Node) bool {
 		var stmts []*syntax.Stmt
+		fed := s.fed || s.stdin != nil || len(s.piped) > 0
 		switch n := n.(type) {
 		case nil:
 			depth--
@@ -194,7 +202,7 @@ func (s scope) substitutions(node syntax.Node, parent *Command) {
 		case *syntax.CmdSubst:
 			stmts = n.Stmts
 		case *syntax.ProcSubst:
-			stmts = n.Stmts
+			stmts, fed = n.Stmts, fed || n.Op == syntax.CmdOut
 		default:
 			if depth >= maxNesting {
 				s.script.Incomplete = true
@@ -206,7 +214,7 @@ func (s scope) substitutions(node syntax.Node, parent *Command) {
 		// What an outer shell expands is listed there, once.
 		if from, to := bounds(n, s.text); s.outer == nil || !s.outer.Slice(from, min(from+1, to)).Dynamic {
 			inner := s
-			inner.parent, inner.piped, inner.stdin = parent, nil, nil
+			inner.parent, inner.piped, inner.stdin, inner.fed = parent, nil, nil, fed
 			for _, stmt := range stmts {
 				inner.statement(stmt)
 			}
@@ -229,8 +237,12 @@ func (s *scope) redirects(redirs []*syntax.Redirect) []Redirect {
 		if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
 			out[i].Word = s.heredoc(r, out[i].Word.Value)
 		}
-		if out[i].Inline() && (r.N == nil || r.N.Value == "0") {
+		switch {
+		case r.N != nil && r.N.Value != "0":
+		case out[i].Inline():
 			s.stdin = &out[i].Word
+		case r.Op == syntax.DplIn && out[i].Word.Value != "-", out[i].Reads() && isStream(out[i].Word):
+			s.stdin, s.fed = nil, true
 		}
 	}
 	return out

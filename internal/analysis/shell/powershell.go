@@ -24,14 +24,21 @@ func (s scope) powerShell(text string) {
 
 // psCode reads text that c was given to run as PowerShell.
 func (s scope) psCode(c *Command, text Word) {
-	c.Code = &text
-	s.wrapper, s.piped = c, nil
+	if s.stdin == nil {
+		c.Code = &text
+	}
+	s.wrapper, s.piped, s.stdin, s.fed, s.appends = c, nil, nil, false, false
 	s.wrappers++
 	s.script.nested += len(text.Value)
-	switch {
-	case s.wrappers > maxWrappers || s.script.nested > maxNested:
+	if s.wrappers > maxWrappers || s.script.nested > maxNested {
 		s.script.Incomplete = true
-	case !strings.HasPrefix(text.Value, "$(") || !text.Dynamic:
+		return
+	}
+	if text.Dynamic {
+		s.script.Incomplete = true
+	}
+	if !strings.HasPrefix(text.Value, "$(") || !text.Dynamic {
+		defer s.script.unplace(len(s.script.Commands))
 		s.powerShell(text.Value)
 	}
 }
@@ -47,8 +54,9 @@ func (s scope) psStatements(list []psPipeline) {
 			start := len(s.script.Commands)
 			s.psStage(stage, pipeline[i+1:])
 			s.piped = slices.Clip(s.script.Commands[start:])
+			s.fed = len(s.piped) == 0
 			if stage.assigns {
-				s.piped = nil
+				s.piped, s.fed = nil, false
 			}
 		}
 	}
@@ -113,38 +121,67 @@ func (s scope) psCommand(words []psWord) *Command {
 		if w.Value == "--%" { // the rest of the line is not PowerShell
 			s.script.Incomplete = true
 		}
+		if w.block && Listed("pwsh powershell", program) { // it is read where it stands
+			w.Word = Word{}
+		}
 		if w.bare || psRooted(w.Value) {
 			w.Word = psPath(w.Word)
 		}
 		argv = append(argv, w.Word)
 	}
 	c := s.run(argv)
-	switch program {
-	case "pwsh", "powershell":
-		s.psHost(c)
-	case "cmd", "add-type", "set-alias", "new-alias", "sal", "nal": // another language, or new names for commands
+	if Listed("cmd add-type set-alias new-alias sal nal", program) { // another language, or new names for commands
 		s.script.Incomplete = true
 	}
 	return c
 }
 
-// psHost reads the command line of PowerShell itself.
+// The options of PowerShell itself that take a value. Any of them can be shortened.
+const psHostOptions = "executionpolicy ep windowstyle workingdirectory wd inputformat if outputformat of version " +
+	"configurationname configurationfile custompipename settingsfile psconsolefile encodedarguments ea"
+
+// psHost reads the command line of PowerShell itself. Its code stays among the
+// arguments, since the words that are read from it have no spans.
 func (s scope) psHost(c *Command) {
-	for i, arg := range c.Args {
-		name, ok := strings.CutPrefix(strings.ToLower(arg.Value), "-")
+	args := c.Args
+	for len(args) > 0 {
+		name := strings.ToLower(strings.TrimLeft(psTypography.Replace(args[0].Value), "-/"))
+		if name == "" || len(name) == len(args[0].Value) || strings.ContainsAny(name, "/.") {
+			break
+		}
+		shortens := func(option string) bool { return strings.HasPrefix(option, name) }
+		args = args[1:]
 		switch {
-		case !ok || name == "":
-		case strings.HasPrefix("file", name):
-			return
-		case strings.HasPrefix("encodedcommand", name) || name == "ec":
+		case shortens("encodedcommand"), name == "ec", strings.ContainsAny(name, ":$`"):
 			s.script.Incomplete = true
 			return
-		case strings.HasPrefix("command", name) && i+1 < len(c.Args):
-			code := Join(c.Args[i+1:])
-			c.Args = c.Args[:i+1]
-			s.psCode(c, code)
+		case shortens("file") && len(args) > 0:
+			if args[0].Value == "-" || args[0].Value == "/dev/stdin" || isStream(args[0]) {
+				s.script.Incomplete = true
+			}
 			return
+		case shortens("commandwithargs"), name == "cwa":
+			s.psOperands(c, args)
+			return
+		case name != "i" && name != "in" && len(args) > 0 && slices.ContainsFunc(strings.Fields(psHostOptions), shortens):
+			args = args[1:]
 		}
+	}
+	// Windows PowerShell takes an operand for code. For pwsh it is a file, which reads as a command too.
+	if len(args) == 0 || !strings.HasSuffix(strings.ToLower(args[0].Value), ".ps1") || strings.ContainsAny(args[0].Value, " ;|") || c.Program != "pwsh" {
+		s.psOperands(c, args)
+	}
+}
+
+// psOperands reads the code in args, or with none that on standard input.
+func (s scope) psOperands(c *Command, args []Word) {
+	if s.appends {
+		s.script.Incomplete = true
+	}
+	if len(args) > 0 && args[0].Value != "-" {
+		s.psCode(c, Join(args))
+	} else if text := s.fedText(); text != nil {
+		s.psCode(c, *text)
 	}
 }
 

@@ -15,7 +15,7 @@ var powerShellScripts = [][2]string{
 	{`Copy-Item -Destination b a`, "Copy-Item[] Copy-Item>cp[a,b]"},
 	{`curl -o f u; curl -Uri u -OutFile f`, "curl[-o,f,u] Invoke-WebRequest[] Invoke-WebRequest>curl[-o,f,u]"},
 	{`iex 'git push -f'`, "Invoke-Expression[] Invoke-Expression>pwsh[git push -f] Invoke-Expression>pwsh>git[push,-f]"},
-	{`pwsh -NoProfile -c "a; b"; bash -c 'c d'`, "pwsh[-NoProfile,-c] pwsh>a[] pwsh>b[] bash[-c] bash>c[d]"},
+	{`pwsh -NoProfile -c "a; b"; bash -c 'c d'`, "pwsh[-NoProfile,-c,a; b] pwsh>a[] pwsh>b[] bash[-c] bash>c[d]"},
 	{`Start-Process git -Wait -ArgumentList 'push', '-f'`, "Start-Process[] Start-Process>git[push,-f]"},
 	{"@'\nrm x\n'@ | a > f 2>&1", "echo[rm x] a[>f]|echo"},
 	{"a @\"\n\"$(b)\"\n\"@\nc", `a["$(…)"] b[]^a c[]`},

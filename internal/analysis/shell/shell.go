@@ -3,6 +3,8 @@
 // places (ssh, docker exec) and nested scripts (bash -c, eval, substitutions).
 //
 // Nothing is expanded: $HOME and $(date) stay as written, and the word says so.
+// Where the text alone tells what a command turns into, as with braces or a
+// constant for its program, that command follows it, in words that have no spans.
 package shell
 
 // Limits of Parse. What lies past one is left out and sets Script.Incomplete.
@@ -17,6 +19,8 @@ const (
 	maxWrappers     = 16               // wrappers and nested scripts around one command
 	maxNesting      = 200              // blocks and substitutions around one command
 	maxPiped        = 16 * maxCommands // entries of every PipedFrom together
+	maxDerived      = 1 << 20          // bytes worked out from braces, constants and printf
+	maxSearched     = 4 * maxSource    // bytes searched to tell that a variable is constant
 )
 
 // Script is a parsed command line. It is read-only once Parse returns.
@@ -24,11 +28,14 @@ type Script struct {
 	// Commands holds every simple command in source order. A wrapper comes
 	// before what it runs, and a command before the substitutions in its words.
 	Commands []*Command
-	// Incomplete says that some text did not parse, was left open or lay past a limit.
+	// Incomplete says that some text did not parse, was left open or lay past a limit,
+	// or that a program's name or a shell's code is only known once it runs.
 	Incomplete bool
 
+	source string // if it is Bash
+
 	// What has been spent of the limits.
-	nested, structure, piped, lines, words int
+	nested, structure, piped, lines, words, derived, searched int
 }
 
 // Command is one simple command. "sudo -u app rm -r x" is two: sudo with the
@@ -67,6 +74,7 @@ type Command struct {
 	Parent *Command
 
 	stdin *Word
+	fed   bool // as of its scope
 }
 
 // Place is where a command runs.

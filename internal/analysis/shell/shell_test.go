@@ -50,6 +50,11 @@ var scripts = [][2]string{
 	{`export -n A="b c" "D=e"; eval ls '-l'`, "export[A:=b c,D:=e,-n] eval[] eval>ls[-l]"},
 	{`for f in $(ls); do (cd $f); done > log`, "ls[] cd[$f] [>log]"},
 	{`su - app -c 'id'; command -v rm; $cmd x`, "su[-,app,-c] su>id[] command[-v,rm] [x]"},
+	{`a x{b,"c,d"}{1..9} '{e,f}' \{g,h} {,$i} {}`, "a[x{b,c,d}{1..9},{e,f},{g,h},{,$i},{}] a[xb1,xb9,xc,d1,xc,d9,{e,f},{g,h},$i,{}]"},
+	{`a {b,{c..e}f} {g{h,i}`, "a[{b,{c..e}f},{g{h,i}] a[b,cf,df,ef,{gh,{gi]"},
+	{`G='sudo a'; $G b`, "[G:=sudo a] [b] sudo[] sudo>a[b]"},
+	{`printf '%s x\n' a b | sh; trap c EXIT`, `printf[%s x\n,a,b] sh[]|printf sh>a[x] sh>b[x] trap[EXIT] trap>c[]`},
+	{`pwsh -c 'a; ri b'`, "pwsh[-c,a; ri b] pwsh>a[] pwsh>Remove-Item[] pwsh>Remove-Item>rm[b]"},
 	{"a\nb )\nc 'open", "a[] c[open]"},
 }
 
@@ -84,6 +89,17 @@ func TestSpans(t *testing.T) {
 	}
 }
 
+// Redaction replaces spans, so a word that was worked out must claim none.
+func TestDerivedWordsHaveNoSpans(t *testing.T) {
+	for _, src := range []string{`a {b,c}`, `G=a; $G b`, `printf 'a b' | sh`, `pwsh -c 'a b > c; bash -c "d e"'`} {
+		commands := Parse(src).Commands
+		last := commands[len(commands)-1]
+		if spans := append(last.Name.Spans(), Join(last.Args).Spans()...); len(spans) > 0 {
+			t.Errorf("%s: %s has the spans %v", src, outline(last), spans)
+		}
+	}
+}
+
 func TestOptions(t *testing.T) {
 	o := Syntax{Valued: "-o --out -name", Attached: "-p"}.Parse(Parse(`x a -rfo f --out g --k=v -name n -p -pq -- -b`).Commands[0].Args)
 	var got string
@@ -105,7 +121,7 @@ func TestListed(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	for _, unit := range []string{"(", "$(", "sudo ", "eval ", "a|", "a;", "{ ", "${a:-", "$((1+", "if a; then "} {
+	for _, unit := range []string{"(", "$(", "sudo ", "eval ", "a|", "a;", "{ ", "${a:-", "$((1+", "if a; then ", "{a,b}", "$a;"} {
 		if script := Parse(strings.Repeat(unit, 300_000/len(unit)) + "x"); !script.Incomplete {
 			t.Errorf("%q repeated is complete, with %d commands", unit, len(script.Commands))
 		}

@@ -18,9 +18,10 @@ type Word struct {
 
 	// Value starts at offset shift of pieces or, with no pieces, of the text it
 	// was parsed from. That text is outer's Value, or else the source.
-	shift  int
-	pieces []piece
-	outer  *Word
+	shift    int
+	pieces   []piece
+	outer    *Word
+	unplaced bool // it was worked out, and lies nowhere in the source
 }
 
 // piece maps value[at:end] to text[from:to].
@@ -67,7 +68,7 @@ func (w Word) Spans() []Span {
 }
 
 func (w Word) spans(out []Span) []Span {
-	if w.Value == "" {
+	if w.Value == "" || w.unplaced {
 		return out
 	}
 	if w.pieces == nil {
@@ -170,6 +171,7 @@ func Join(words []Word) Word {
 			b.value = append(b.value, ' ')
 		}
 		joined.outer, joined.Dynamic = w.outer, joined.Dynamic || w.Dynamic
+		joined.unplaced = joined.unplaced || w.unplaced
 		if w.pieces == nil {
 			b.add(w.Value, w.shift, w.shift+len(w.Value), bare)
 			continue

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -8,19 +9,21 @@ import (
 
 // wrapper says how a program finds the command it runs.
 type wrapper struct {
-	program string
-	verbs   string // subcommands, one of which must come first: "exec run"
-	valued  string // options that take a value
-	skip    int    // operands before the command; with a place, the first is the target
-	place   Place
-	code    string // options whose value is shell text
-	inert   string // options with which nothing is run
-	joins   bool   // the operands are joined into shell text
-	assigns bool   // NAME=value may come before the command
-	dashes  bool   // the command is what follows "--"
-	only    bool   // the command is only ever the value of a code option
-	shell   bool   // with no command, standard input is shell text
-	feeds   bool   // standard input is used up, not passed on
+	program  string
+	verbs    string // subcommands, one of which must come first: "exec run"
+	valued   string // options that take a value
+	attached string // options whose value, if any, is the rest of their word
+	skip     int    // operands before the command; with a place, the first is the target
+	place    Place
+	code     string // options whose value is shell text
+	inert    string // options with which nothing is run
+	joins    bool   // the operands are joined into shell text
+	assigns  bool   // NAME=value may come before the command
+	dashes   bool   // the command is what follows "--"
+	only     bool   // the command is only ever the value of a code option
+	shell    bool   // with no command, standard input is shell text
+	login    string // options without one of which it starts no shell
+	feeds    bool   // standard input is used up, not passed on
 }
 
 const (
@@ -35,7 +38,7 @@ const (
 )
 
 var wrappers = [...]wrapper{
-	{program: "sudo", valued: "-u --user -g --group -h --host -p --prompt -C -D --chdir -R -r -t -T -U", inert: "-l --list -e --edit", assigns: true, shell: true},
+	{program: "sudo", valued: "-u --user -g --group -h --host -p --prompt -C -D --chdir -R -r -t -T -U", inert: "-l --list -e --edit", assigns: true, shell: true, login: "-s --shell -i --login"},
 	{program: "doas run0 pkexec", valued: "-u --user -C"},
 	{program: "env", valued: "-u --unset -C --chdir -S --split-string", code: "-S --split-string", assigns: true},
 	{program: "command", inert: "-v -V"},
@@ -53,7 +56,7 @@ var wrappers = [...]wrapper{
 	{program: "unshare setpriv", valued: "-R -w -S -G --reuid --regid"},
 	{program: "systemd-run", valued: "-u --unit -p --property -E --setenv --uid --gid -M --machine --slice --description --on-calendar --on-active"},
 	{program: "sshpass", valued: "-p -f -d -P"},
-	{program: "xargs", valued: "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --max-procs -s", feeds: true},
+	{program: "xargs", valued: "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --max-procs -s", attached: "-i", feeds: true},
 	{program: "watch", valued: "-n --interval", joins: true},
 	{program: "eval", joins: true},
 	{program: "su", valued: suValued, code: "-c --command", only: true, shell: true},
@@ -80,7 +83,7 @@ var wrapperOf = sync.OnceValue(func() map[string]*wrapper {
 // IsShell reports whether program reads shell text.
 func IsShell(program string) bool {
 	switch program {
-	case "sh", "bash", "dash", "zsh", "ksh", "ash", "mksh":
+	case "sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "rbash":
 		return true
 	}
 	return false
@@ -94,11 +97,16 @@ func (s scope) run(argv []Word) *Command {
 		return c
 	}
 	c.Name, c.Args = argv[0], argv[1:]
-	if base := c.Name.From(strings.LastIndexByte(c.Name.Value, '/') + 1); !base.Dynamic {
-		c.Program = base.Value
+	base := c.Name.From(strings.LastIndexByte(c.Name.Value, '/') + 1)
+	if base.Dynamic {
+		return s.computed(c)
 	}
-	w := wrapperOf()[c.Program]
-	if w == nil && c.Program != "find" && !IsShell(c.Program) {
+	c.Program = strings.TrimSuffix(base.Value, ".exe")
+	if s.isPattern(c.Program) {
+		s.script.Incomplete = true
+	}
+	w, read := wrapperOf()[c.Program], readerOf(c.Program)
+	if w == nil && read == nil {
 		return c
 	}
 	if s.wrappers++; s.wrappers > maxWrappers {
@@ -106,19 +114,37 @@ func (s scope) run(argv []Word) *Command {
 		return c
 	}
 	s.wrapper = c
-	switch {
-	case w != nil:
+	if w != nil {
 		return s.unwrap(c, w)
-	case c.Program == "find":
-		s.find(c)
-	default:
-		s.shell(c)
 	}
+	read(s, c)
 	return c
 }
 
+// readerOf returns what finds the commands of a program that no wrapper describes, or nil.
+func readerOf(program string) func(scope, *Command) {
+	if IsShell(program) {
+		return scope.shell
+	}
+	switch strings.ToLower(program) {
+	case "find":
+		return scope.find
+	case "trap":
+		return scope.trap
+	case "source", ".":
+		return scope.source
+	case "pwsh", "powershell", "pwsh-preview":
+		return scope.psHost
+	case "fish", "csh", "tcsh", "nu", "cmd":
+		return scope.foreignShell
+	case "alias", "hash":
+		return scope.rename
+	}
+	return nil
+}
+
 func (s scope) unwrap(c *Command, w *wrapper) *Command {
-	syntax := Syntax{Valued: w.valued, Stop: !w.only}
+	syntax := Syntax{Valued: w.valued, Attached: w.attached, Stop: !w.only}
 	rest := c.Args
 	if w.verbs != "" {
 		rest = syntax.Parse(rest).Operands
@@ -158,11 +184,16 @@ func (s scope) unwrap(c *Command, w *wrapper) *Command {
 		c.Assigns, rest = append(c.Assigns, assign), rest[1:]
 	}
 	if w.feeds {
-		s.piped, s.stdin = nil, nil
+		s.piped, s.stdin, s.fed = nil, nil, false
+		s.placeholder = placeholder(options)
+		s.appends = s.placeholder == ""
 	}
 	switch {
 	case len(rest) == 0:
-		if w.shell && w.place != Container {
+		if s.appends && !w.feeds { // the command is among the words that are added
+			s.script.Incomplete = true
+		}
+		if w.shell && w.place != Container && (w.login == "" || options.Has(w.login)) {
 			s.input(c)
 		}
 	case w.joins:
@@ -176,38 +207,73 @@ func (s scope) unwrap(c *Command, w *wrapper) *Command {
 	return c
 }
 
+// placeholder returns the text that xargs replaces with its input, if any.
+func placeholder(options Options) string {
+	if text, ok := options.Value("-I -i --replace"); ok {
+		return cmp.Or(text.Value, "{}")
+	}
+	return ""
+}
+
 func (s scope) shell(c *Command) {
-	options := Syntax{Valued: "-o -O --rcfile --init-file", Stop: true}.Parse(c.Args)
-	switch n := len(options.Operands); {
-	case n > 0 && options.Has("-c"):
-		at := len(c.Args) - n
-		c.Args = slices.Delete(slices.Clone(c.Args), at, at+1)
-		s.code(c, options.Operands[0])
-	case n == 0 || options.Has("-s") || options.Operands[0].Value == "-":
+	args := slices.Clone(c.Args)
+	for i, arg := range args {
+		if strings.HasPrefix(arg.Value, "+") { // +x and +o NAME are read as -x and -o NAME are
+			args[i] = Literal("-"+arg.Value[1:], 0)
+		}
+	}
+	options := Syntax{Valued: "-o -O --rcfile --init-file", Stop: true}.Parse(args)
+	switch at := len(args) - len(options.Operands); {
+	case options.Has("-c") && at < len(args):
+		s.codeAt(c, at)
+	case options.Has("-c"): // xargs may add the code
+		s.script.Incomplete = true
+	case options.Has("--version --help"):
+	case at == len(args) || options.Has("-s"):
 		s.input(c)
+	default:
+		s.scriptFile(c, c.Args[at])
 	}
 }
 
-// input reads the text that a heredoc or an echo feeds to a shell.
-func (s scope) input(c *Command) {
-	text := s.stdin
-	if text == nil && len(s.piped) == 1 && s.script.nested <= maxNested {
-		switch from := s.piped[0]; from.Program {
-		case "echo":
-			text = new(Join(Syntax{Stop: true}.Parse(from.Args).Operands))
-		case "cat":
-			text = from.stdin
-		}
+func (s scope) trap(c *Command) {
+	if operands := (Syntax{Stop: true}).Parse(c.Args).Operands; len(operands) > 1 && operands[0].Value != "-" {
+		s.codeAt(c, len(c.Args)-len(operands))
 	}
-	if text != nil {
-		s.piped, s.stdin = nil, nil
-		s.code(c, *text)
+}
+
+func (s scope) source(c *Command) {
+	if operands := (Syntax{Stop: true}).Parse(c.Args).Operands; len(operands) > 0 {
+		s.scriptFile(c, operands[0])
 	}
+}
+
+// foreignShell gives up on code in a language that is not read.
+func (s scope) foreignShell(c *Command) {
+	given := slices.ContainsFunc(c.Args, func(a Word) bool { return Listed("/c /k //c", strings.ToLower(a.Value)) })
+	options := Syntax{Stop: true}.Parse(c.Args)
+	if given || options.Has("-c -C --command --commands") || len(options.Operands) == 0 && s.fedText() != nil {
+		s.script.Incomplete = true
+	}
+}
+
+// rename gives up on a new name for a command: alias g=git, or hash -p /bin/git g.
+func (s scope) rename(c *Command) {
+	if slices.ContainsFunc(c.Args, func(a Word) bool { return strings.Contains(a.Value, "=") || c.Program == "hash" && a.Value == "-p" }) {
+		s.script.Incomplete = true
+	}
+}
+
+// codeAt reads one of c's arguments as its code.
+func (s scope) codeAt(c *Command, at int) {
+	text := c.Args[at]
+	c.Args = slices.Delete(slices.Clone(c.Args), at, at+1)
+	s.code(c, text)
 }
 
 func (s scope) code(c *Command, text Word) {
 	c.Code = &text
-	s.text, s.outer = text.Value, c.Code
+	s.text, s.outer, s.appends = text.Value, c.Code, false
 	// Several shells can be fed one heredoc, so the depth alone is no bound.
 	if s.script.nested += len(s.text); s.script.nested > maxNested {
 		s.script.Incomplete = true
@@ -217,7 +283,7 @@ func (s scope) code(c *Command, text Word) {
 }
 
 func (s scope) find(c *Command) {
-	s.piped, s.stdin = nil, nil
+	s.piped, s.stdin, s.fed, s.placeholder = nil, nil, false, "{}"
 	args := c.Args
 	c.Args = make([]Word, 0, len(args))
 	for len(args) > 0 {

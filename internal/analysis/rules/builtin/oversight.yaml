@@ -54,12 +54,13 @@ rules:
   - id: not-understood
     severity: medium
     guard: ask
-    reason: could not be read in full, so other rules may have missed something; check its syntax, or split it up
+    reason: could not be read in full, so other rules may have missed something; check its syntax, write out what it runs, or split it up
     when: not_understood
     examples:
       match:
         - make; done; make install
         - echo "left open
+        - eval "$COMMAND"
         - {input: {command: [git, push]}}
         - {input: {command: ls, repeated1_command: git push}}
         - {input: {cut: "[CUT:5000000]"}}
