@@ -38,9 +38,10 @@ func installCommand(a *app) *cobra.Command {
 changes, and running it again replaces the earlier registration.
 
 Only events that the client knows are registered. For your own settings, that
-is the claude on the PATH. Managed and project settings are read by other
-people's clients too, so they are written for the oldest that is supported,
-unless --client-version says that all are newer.
+is the claude on the PATH, or an older one that your transcripts show in use.
+Managed and project settings are read by other people's clients too, so they
+are written for the oldest that is supported, unless --client-version says that
+all are newer. Without that flag, --refresh adds no event of a newer client.
 
 The managed scope audits every user of the machine, and they cannot switch it
 off. It needs root, starts the system service, and registers the hook once the
@@ -90,7 +91,7 @@ func (in installation) run(cmd *cobra.Command) error {
 	}
 	choice, err := folders.ChooseVersion(cmd.Context(), in.scope, in.version, hook.For, in.refresh)
 	if err != nil {
-		return err
+		return in.refusal(folders, err)
 	}
 	hook.For = choice.Version
 	if in.print {
@@ -118,11 +119,32 @@ func (in installation) run(cmd *cobra.Command) error {
 	if err := apply(change, in.scope); err != nil {
 		return err
 	}
+	forgetPendingStop()
 	in.report(out, folders, change, hook, choice)
 	if !in.refresh && in.via != "journald" && !collectorAnswers(cmd.Context(), p) {
 		fmt.Fprintln(out, "No collector is running yet. Events wait in the spool for 'tooltrail serve' or 'tooltrail install --service'.")
 	}
 	return nil
+}
+
+// refusal says why nothing was written, and what that leaves in the settings.
+func (in installation) refusal(folders settings.Folders, why error) error {
+	if _, found, _ := folders.Registered(in.scope); !found {
+		return fmt.Errorf("the hook is not registered: %w", why)
+	}
+	path, _ := folders.Path(in.scope) // it has just been read
+	return fmt.Errorf("nothing was changed: %w\nThe hook's earlier entries remain in %s. To remove them: %s", why, path, in.spell("uninstall"))
+}
+
+// spell returns the command line of install or uninstall for the scope.
+func (in installation) spell(verb string) string {
+	switch in.scope {
+	case settings.User:
+		return "tooltrail " + verb
+	case settings.Managed:
+		return "sudo tooltrail " + verb + " --scope managed"
+	}
+	return "tooltrail " + verb + " --scope " + string(in.scope)
 }
 
 func apply(change settings.Change, scope settings.Scope) error {
@@ -160,13 +182,6 @@ func (in installation) hook(p places.Places, folders settings.Folders) (h settin
 }
 
 func (in installation) report(out io.Writer, folders settings.Folders, change settings.Change, hook settings.Hook, choice settings.Choice) {
-	undo := "tooltrail uninstall"
-	if in.scope != settings.User {
-		undo += " --scope " + string(in.scope)
-	}
-	if in.scope == settings.Managed {
-		undo = "sudo " + undo
-	}
 	files := folders.Read(settings.User, settings.Project, settings.Local, settings.Managed)
 	silencer, silenced := settings.Silenced(files, in.scope, false)
 	switch {
@@ -181,13 +196,13 @@ func (in installation) report(out io.Writer, folders settings.Folders, change se
 	if lacks := hook.For.Lacks(settings.Complete.Events()); len(lacks) > 0 {
 		fmt.Fprintf(out, "Left out, since older clients do not know them: %s.\n", strings.Join(lacks, ", "))
 		if in.scope == settings.Managed && hook.StopsSkillCommands() {
-			fmt.Fprintln(out, "So the strict guard cannot check the shell commands in a skill's text, and they are switched off.")
+			reportSkillSwitch(out, files)
 		} else if slices.Contains(lacks, record.PreSkillShellCommand) {
 			fmt.Fprintln(out, "So the shell commands in a skill's text are neither recorded nor guarded.")
 		}
-		fmt.Fprintf(out, "Once every client is %v or later: %s --refresh --client-version %[1]v\n", settings.Complete, strings.Replace(undo, "uninstall", "install", 1))
+		fmt.Fprintf(out, "Once every client is %v or later: %s --refresh --client-version %[1]v\n", settings.Complete, in.spell("install"))
 	}
-	fmt.Fprintf(out, "To check: tooltrail doctor\nTo undo:  %s\n", undo)
+	fmt.Fprintf(out, "To check: tooltrail doctor\nTo undo:  %s\n", in.spell("uninstall"))
 	for _, file := range files {
 		if file.Path != change.Path && len(file.Ours) > 0 {
 			fmt.Fprintf(out, "Warning: %s registers it too, so events may be recorded twice.\n", file.Path)
@@ -195,6 +210,20 @@ func (in installation) report(out io.Writer, folders settings.Folders, change se
 	}
 	if silenced {
 		fmt.Fprintf(out, "Warning: nothing is recorded while %s sets %s.\n", silencer.File.Path, silencer.Setting)
+	}
+}
+
+// reportSkillSwitch says what becomes of the commands that a strict guard cannot check.
+func reportSkillSwitch(out io.Writer, files []settings.File) {
+	const unchecked = "the strict guard cannot check the shell commands in a skill's text"
+	off, decides, overridden := settings.SkillSwitch(files)
+	if !off {
+		fmt.Fprintf(out, "Warning: %s, and they still run, since %s sets disableSkillShellExecution to false.\n", unchecked, decides.Path)
+		return
+	}
+	fmt.Fprintf(out, "So %s, and they are switched off.\n", unchecked)
+	if overridden.Path != "" {
+		fmt.Fprintf(out, "Warning: that overrides disableSkillShellExecution in %s. To let them run unchecked, set it to false in %s.\n", overridden.Path, decides.Path)
 	}
 }
 

@@ -2,10 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +32,8 @@ func uninstallCommand(a *app) *cobra.Command {
 		Long: `Take tooltrail-hook out of Claude Code's settings. Other hooks, and all records, stay.
 
 A personal collector also records from transcripts, so it is stopped, unless
-your other settings still register the hook.`,
+your other settings still register the hook. If there was no hook to take out,
+only --service stops it.`,
 		GroupID: groupSetUp,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context(), cmd.OutOrStdout()) },
@@ -61,11 +63,8 @@ func (r removal) run(ctx context.Context, out io.Writer) error {
 		}
 		fmt.Fprintf(out, "Removed the hook from %s. The records are kept.\n", change.Path)
 	}
-	if r.dryRun {
-		return nil
-	}
 	if r.scope != settings.Managed || r.service {
-		if err := r.stopPersonal(ctx, out, folders); err != nil {
+		if err := r.endPersonal(ctx, out, folders, change); err != nil {
 			return err
 		}
 	}
@@ -75,22 +74,11 @@ func (r removal) run(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-// stopPersonal ends the recording from transcripts, and says what remains.
-func (r removal) stopPersonal(ctx context.Context, out io.Writer, folders settings.Folders) error {
-	files := folders.Read(settings.User, settings.Project, settings.Local)
-	holder := slices.IndexFunc(files, func(f settings.File) bool { return len(f.Ours) > 0 || f.Plugin != nil && *f.Plugin })
-	if holder >= 0 && !r.service {
-		fmt.Fprintf(out, "Recording goes on, since %s registers the hook or its plugin too.\n", files[holder].Path)
+// endPersonal ends the recording from transcripts if nothing is known to need it, and says what remains.
+func (r removal) endPersonal(ctx context.Context, out io.Writer, folders settings.Folders, change settings.Change) error {
+	if holder := otherHolder(folders, change.Path); holder != "" && !r.service {
+		fmt.Fprintf(out, "Recording goes on, since %s registers the hook or its plugin too.\n", holder)
 		return nil
-	}
-	unit, err := units.StopUser(ctx, r.service)
-	if err != nil {
-		return fmt.Errorf("your collector's service may still record from transcripts: %w\nIn a login session, run this again", err)
-	}
-	if unit != "" && r.service {
-		fmt.Fprintln(out, "Stopped and removed your collector's user unit.")
-	} else if unit != "" {
-		fmt.Fprintf(out, "Stopped your collector's service. To start it again: tooltrail install --service\nIts unit remains in %s. To remove it: tooltrail uninstall --service\n", unit)
 	}
 	p, err := r.places()
 	if err == nil && p.IsSystem() {
@@ -99,15 +87,84 @@ func (r removal) stopPersonal(ctx context.Context, out io.Writer, folders settin
 	if err != nil {
 		return nil //nolint:nilerr // without a home there is no personal set-up
 	}
-	if !p.Explicit { // one under --dir reads no transcripts
-		if stopped, err := api.StopOwnCollector(ctx, p); err != nil {
-			return fmt.Errorf("your collector still records from transcripts: %w", err)
-		} else if stopped {
-			fmt.Fprintln(out, "Stopped your collector, which would have gone on recording from transcripts.")
+	running := !p.Explicit && collectorAnswers(ctx, p) // one under --dir reads no transcripts
+	switch {
+	case change.Empty() && !r.service && !exists(pendingStop()):
+		if running {
+			fmt.Fprintln(out, "Your collector still runs, since another project may register the hook, and it records from transcripts. To stop it: tooltrail uninstall --service")
+		}
+	case r.dryRun:
+		unit, _ := units.UserPath()
+		if running || exists(unit) {
+			fmt.Fprintln(out, "Would stop your collector, which also records from transcripts.")
+		}
+		if r.service && exists(unit) {
+			fmt.Fprintf(out, "Would remove its unit, %s.\n", unit)
+		}
+	default:
+		if err := r.stopPersonal(ctx, out, p); err != nil {
+			return err
+		}
+		if running {
+			fmt.Fprintln(out, "If another project registers the hook, start it again: without a collector, a strict guard denies every call.")
 		}
 	}
-	if _, err := os.Stat(p.State); err == nil {
+	if exists(p.State) && !r.dryRun {
 		fmt.Fprintf(out, "The records and their keys remain in %s. To remove them for good, delete that folder.\n", p.Dir)
 	}
 	return nil
+}
+
+// otherHolder returns a file that enables the plugin, or that registers the hook and is not the one emptied.
+func otherHolder(folders settings.Folders, emptied string) string {
+	own, _ := os.Stat(emptied) // nil is the same as no file
+	for _, f := range folders.Read(settings.User, settings.Project, settings.Local) {
+		info, _ := os.Stat(f.Path)
+		if len(f.Ours) > 0 && !os.SameFile(own, info) || f.Plugin != nil && *f.Plugin {
+			return f.Path
+		}
+	}
+	return ""
+}
+
+func (r removal) stopPersonal(ctx context.Context, out io.Writer, p places.Places) error {
+	unit, err := units.StopUser(ctx, r.service)
+	if err != nil {
+		err = errors.Join(err, os.WriteFile(pendingStop(), nil, 0o600))
+		return fmt.Errorf("your collector's service may still record from transcripts: %w\nIn a login session, run this again", err)
+	}
+	forgetPendingStop()
+	if unit != "" && r.service {
+		fmt.Fprintln(out, "Stopped and removed your collector's user unit.")
+	} else if unit != "" {
+		fmt.Fprintf(out, "Stopped your collector's service. To start it again: tooltrail install --service\nIts unit remains in %s. To remove it: tooltrail uninstall --service\n", unit)
+	}
+	if p.Explicit {
+		return nil
+	}
+	stopped, err := api.StopOwnCollector(ctx, p)
+	if err != nil {
+		return fmt.Errorf("your collector still records from transcripts: %w\nTo try again: tooltrail uninstall --service", err)
+	}
+	if stopped {
+		fmt.Fprintln(out, "Stopped your collector, which would have gone on recording from transcripts.")
+	}
+	return nil
+}
+
+// pendingStop names the file by which an uninstall that took the hook out, but could
+// not stop the service, tells the next to. It is hidden, so systemd passes over it.
+func pendingStop() string {
+	unit, err := units.UserPath()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(filepath.Dir(unit), ".tooltrail-stop")
+}
+
+func forgetPendingStop() { _ = os.Remove(pendingStop()) } // there is seldom one
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

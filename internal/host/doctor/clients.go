@@ -16,9 +16,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 )
 
-// Transcripts older than this say nothing of the clients in use. Claude Code keeps them as long.
-const clientsWithin = 30 * 24 * time.Hour
-
 // A client is a version of Claude Code that is in use.
 type client struct {
 	version settings.Version
@@ -33,21 +30,52 @@ func (e *exam) checkClients(ctx context.Context) {
 	if len(e.holders) == 0 {
 		return
 	}
-	own := e.ownClients(ctx)
+	own, unknown := e.ownClients(ctx)
 	for _, f := range e.holders {
-		clients, everyone := own, !f.Scope.Shared()
+		seen := census{clients: own, everyone: !f.Scope.Shared(), remedy: unknown}
 		if f.Scope == settings.Managed && e.storeWorks() && e.status.Shared && e.status.Auditor {
-			others, err := e.importedClients(ctx)
-			if everyone = err == nil; err != nil {
+			uses, err := e.client.History().Clients(ctx, history.Filter{Since: time.Now().Add(-settings.ClientsWithin)})
+			if err != nil {
 				e.warn("client", "client-unknown", fmt.Sprintf("cannot look up other users' clients: %v", err), "see "+e.collectorLog())
 			}
-			clients = slices.Concat(own, others)
+			seen.add(uses)
+			seen.everyone = err == nil && len(seen.unversioned) == 0
 		}
-		e.compareClients(f, clients, everyone)
+		e.compareClients(f, seen)
 	}
 }
 
-func (e *exam) compareClients(f settings.File, clients []client, everyone bool) {
+// A census is what is known of the clients that read a registration.
+type census struct {
+	clients     []client
+	everyone    bool     // nobody's is missing
+	unversioned []string // users whose latest transcripts were imported without a version
+	remedy      string   // for knowing no client at all
+}
+
+// add counts in the clients of imported transcripts.
+func (c *census) add(uses []history.ClientUse) {
+	c.clients = slices.Concat(c.clients, inUse(uses, func(use history.ClientUse) string { return "in the transcripts of " + use.User }))
+	versioned := func(use history.ClientUse) bool {
+		_, ok := settings.ParseVersion(use.Version)
+		return ok
+	}
+	for _, use := range uses {
+		known := slices.ContainsFunc(uses, func(other history.ClientUse) bool {
+			return other.User == use.User && versioned(other) && !other.Last.Before(use.Last)
+		})
+		if !known && !slices.Contains(c.unversioned, use.User) {
+			c.unversioned = append(c.unversioned, use.User)
+		}
+	}
+}
+
+func (e *exam) compareClients(f settings.File, seen census) {
+	if len(seen.unversioned) > 0 {
+		e.warn("client", "client-unknown", "the imported transcripts of "+strings.Join(seen.unversioned, ", ")+" name no version, so "+f.Path+" may not suit their clients",
+			"ask them for 'claude --version', or run this again after their next session")
+	}
+	clients := seen.clients
 	events, registered := f.Events(), e.registeredAt(f)
 	needed := settings.Needed(events)
 	refresh := func(v settings.Version) string {
@@ -79,12 +107,14 @@ func (e *exam) compareClients(f settings.File, clients []client, everyone bool) 
 		return
 	}
 	if len(clients) == 0 {
-		e.warn("client", "client-unknown", fmt.Sprintf("%s suits Claude Code %v and later, and no client's version is known", f.Path, needed),
-			"put claude on the PATH, or run this again after a session")
+		e.warn("client", "client-unknown", fmt.Sprintf("%s suits Claude Code %v and later, and no client's version is known", f.Path, needed), seen.remedy)
 		return
 	}
 	oldest := clients[0]
 	more := slices.DeleteFunc(oldest.version.Events(), func(name string) bool { return slices.Contains(events, name) })
+	if len(more) == 0 && len(seen.unversioned) > 0 {
+		return
+	}
 	if len(more) == 0 {
 		e.ok("client", "the registration suits Claude Code %v and later; the oldest seen is %v (%s)", needed, oldest.version, oldest.where)
 		return
@@ -96,7 +126,7 @@ func (e *exam) compareClients(f settings.File, clients []client, everyone bool) 
 	remedy := refresh(oldest.version)
 	if isPlugin(f) {
 		remedy = "the plugin must suit every client; in its place, run: " + e.scoped("install", settings.User)
-	} else if !everyone {
+	} else if !seen.everyone {
 		remedy = "if nobody's client is older, " + remedy
 	}
 	e.warn("client", "client-newer", detail, remedy)
@@ -110,11 +140,12 @@ func (e *exam) registeredAt(f settings.File) time.Time {
 	return info.ModTime()
 }
 
-// ownClients returns the caller's clients: the one on the PATH, and those of the latest transcripts.
-func (e *exam) ownClients(ctx context.Context) (clients []client) {
+// ownClients returns the caller's clients: the one on the PATH, and those of the latest
+// transcripts. The remedy is for when there are none.
+func (e *exam) ownClients(ctx context.Context) (clients []client, remedy string) {
 	var uses []history.ClientUse
 	for _, use := range transcript.Versions(filepath.Join(e.Folders.User, "projects"), recentTranscripts) {
-		if time.Since(use.At) < clientsWithin {
+		if time.Since(use.At) < settings.ClientsWithin {
 			uses = append(uses, history.ClientUse{Version: use.Version, First: use.At, Last: use.At})
 		}
 	}
@@ -122,17 +153,17 @@ func (e *exam) ownClients(ctx context.Context) (clients []client) {
 	v, err := settings.AskClient(ctx)
 	if err == nil {
 		clients = slices.DeleteFunc(clients, func(c client) bool { return c.version == v })
-		return append(clients, client{v, "on your PATH", time.Now()})
+		return append(clients, client{v, "on your PATH", time.Now()}), ""
 	}
-	if !errors.Is(err, settings.ErrNoClient) {
-		e.warn("client", "client-unknown", err.Error(), "mend that client, or take it off the PATH")
+	const later = "run this again after a session"
+	switch {
+	case errors.Is(err, settings.ErrNoClient):
+		return clients, "put claude on the PATH, or " + later
+	case errors.Is(err, settings.ErrUntrustedClient):
+		return clients, fmt.Sprintf("compare that with 'claude --version', or %s (%v)", later, err)
 	}
-	return clients
-}
-
-func (e *exam) importedClients(ctx context.Context) ([]client, error) {
-	uses, err := e.client.History().Clients(ctx, history.Filter{Since: time.Now().Add(-clientsWithin)})
-	return inUse(uses, func(use history.ClientUse) string { return "in the transcripts of " + use.User }), err
+	e.warn("client", "client-unknown", err.Error(), "mend that client, or take it off the PATH")
+	return clients, later
 }
 
 // inUse leaves out each version whose user has moved on, and has not used it since first using a newer one.

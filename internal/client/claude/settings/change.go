@@ -32,11 +32,12 @@ func (f Folders) Install(s Scope, h Hook) (Change, error) {
 
 // Register returns the settings of a scope with h in them.
 func (f Folders) Register(text []byte, s Scope, h Hook) ([]byte, error) {
+	before, _ := Parse(text) // Register reports what is wrong with it
 	text, err := Register(text, h)
 	if err != nil || s != Managed {
 		return text, err
 	}
-	return f.setPolicy(text, h)
+	return f.setPolicy(text, h, before)
 }
 
 // Registered returns the hook that a scope has, if it has one.

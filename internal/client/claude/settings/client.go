@@ -2,7 +2,6 @@ package settings
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,15 +16,19 @@ import (
 	"github.com/tooltrail/tooltrail/internal/client/claude/transcript"
 )
 
-// ErrNoClient means that there is no client on the PATH that may be run.
-var ErrNoClient = errors.New("no client was asked for its version")
+var (
+	// ErrNoClient means that there is no client on the PATH.
+	ErrNoClient = errors.New("claude is not on the PATH")
+	// ErrUntrustedClient means that there is one, which root may not run.
+	ErrUntrustedClient = errors.New("root does not run the claude on the PATH")
+)
 
 // AskClient runs the `claude --version` that is on the PATH. As root it runs no
 // program that another user could have written, nor lets the client find one.
 func AskClient(ctx context.Context) (Version, error) {
 	found, err := exec.LookPath("claude")
 	if err != nil {
-		return Version{}, fmt.Errorf("%w: claude is not on the PATH", ErrNoClient)
+		return Version{}, ErrNoClient
 	}
 	program, env := found, os.Environ()
 	if os.Geteuid() == 0 {
@@ -34,7 +37,7 @@ func AskClient(ctx context.Context) (Version, error) {
 			return err != nil || !filepath.IsAbs(dir)
 		})
 		if program, err = fitForRoot(found, folders, 0); err != nil {
-			return Version{}, fmt.Errorf("%w: %w", ErrNoClient, err)
+			return Version{}, fmt.Errorf("%w: %w", ErrUntrustedClient, err)
 		}
 		env = []string{"PATH=" + strings.Join(append(folders, "/usr/bin"), ":")}
 		if home, err := rootsAlone(os.Getenv("HOME")); err == nil {
@@ -102,6 +105,7 @@ type Choice struct {
 // ChooseVersion returns the client to register for in a scope, such that no supported
 // client that reads it is harmed, or why the client in use cannot be served. given is
 // the user's word, and registered is what a refresh finds; either may be zero.
+// Only given raises a registration, which may have been kept low on purpose.
 func (f Folders) ChooseVersion(ctx context.Context, s Scope, given, registered Version, refresh bool) (Choice, error) {
 	oldest := Choice{Oldest, "the oldest supported, since other people's clients read these settings"}
 	switch {
@@ -115,30 +119,53 @@ func (f Folders) ChooseVersion(ctx context.Context, s Scope, given, registered V
 	v, err := AskClient(ctx)
 	choice := Choice{v, "the claude on the PATH is " + v.String()}
 	switch {
-	case errors.Is(err, ErrNoClient):
-		// A client that has been used here can still show itself too old.
-		choice = Choice{Oldest, "the oldest supported, since " + err.Error()}
-		if v = Oldest; !s.Shared() {
-			v = cmp.Or(f.lastUsed(), v)
-		}
-	case err != nil && !s.Shared():
-		return choice, fmt.Errorf("cannot tell which events the client knows: %w; pass --client-version", err)
-	case err != nil:
-		v = Oldest
-	}
-	if err := v.Check(); err != nil {
-		return choice, fmt.Errorf("the hook is not registered: %w. Upgrade it, or if that client will not read these settings, pass --client-version", err)
-	}
-	if s.Shared() {
+	case s.Shared() && err != nil:
 		return oldest, nil
+	case s.Shared():
+		return oldest, choice.check()
+	case errors.Is(err, ErrNoClient) && !registered.IsZero():
+		choice = Choice{registered, "as before"}
+	case errors.Is(err, ErrNoClient):
+		choice = Choice{Oldest, "the oldest supported, since " + err.Error()}
+	case err != nil:
+		return choice, fmt.Errorf("cannot tell which events the client knows: %w; pass --client-version", err)
 	}
-	return choice, nil
+	if used := f.oldestInUse(err != nil); !used.IsZero() && used.Before(choice.Version) {
+		choice = Choice{used, "your transcripts show " + used.String() + " in use"}
+	}
+	if !registered.IsZero() && registered.Before(choice.Version) {
+		choice = Choice{registered, "as before"}
+	}
+	return choice, choice.check()
 }
 
-// lastUsed returns the version of the user's latest session, or zero.
-func (f Folders) lastUsed() (v Version) {
-	if uses := transcript.Versions(filepath.Join(f.User, "projects"), 1); len(uses) > 0 {
-		v, _ = ParseVersion(uses[0].Version)
+func (c Choice) check() error {
+	if err := c.Version.Check(); err != nil {
+		return fmt.Errorf("%w (%s). Upgrade it, or if that client will not read these settings, pass --client-version", err, c.Why)
 	}
-	return v
+	return nil
+}
+
+// ClientsWithin is how long a transcript says something of the clients in use. Claude Code keeps them as long.
+const ClientsWithin = 30 * 24 * time.Hour
+
+// oldestInUse returns the oldest version in the user's recent transcripts, or zero. It passes over
+// one that was last used before any newer one was. With anyAge, the latest counts however old it is.
+func (f Folders) oldestInUse(anyAge bool) (oldest Version) {
+	const recent = 10
+	uses := transcript.Versions(filepath.Join(f.User, "projects"), recent)
+	var newest Version // so far
+	for i, use := range slices.Backward(uses) {
+		v, ok := ParseVersion(use.Version)
+		if !ok || time.Since(use.At) > ClientsWithin && (i > 0 || !anyAge) {
+			continue
+		}
+		if inUse := v.Before(newest) || i == 0; inUse && (oldest.IsZero() || v.Before(oldest)) {
+			oldest = v
+		}
+		if newest.Before(v) {
+			newest = v
+		}
+	}
+	return oldest
 }

@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestEachClientGetsWhatItKnows(t *testing.T) {
@@ -75,6 +77,58 @@ func TestTheDropInLeavesAHostsPolicyAsItWas(t *testing.T) {
 	}
 }
 
+func TestTheSwitchForSkillsCommands(t *testing.T) {
+	const own, main, later = "managed-settings.d/50-tooltrail.json", "managed-settings.json", "managed-settings.d/90-site.json"
+	const off, on = `{"disableSkillShellExecution":true}`, `{"disableSkillShellExecution":false}`
+	plain := Hook{Path: hook.Path, For: Oldest}
+	strict, checks := Hook{Path: hook.Path, For: Oldest, Guard: "--guard=strict"}, Hook{Path: hook.Path, For: Complete, Guard: "--guard=strict"}
+	for name, c := range map[string]struct {
+		file, text          string
+		installs            []Hook
+		off                 bool
+		decides, overridden string
+	}{
+		"ours":                    {main, "{}", []Hook{strict, strict}, true, own, ""},
+		"ours, no longer needed":  {main, "{}", []Hook{strict, checks}, false, "", ""},
+		"the admin's in our file": {own, off, []Hook{plain, plain, checks}, true, own, ""},
+		"refused in our file":     {own, on, []Hook{strict}, false, own, ""},
+		"refused by a later file": {later, on, []Hook{strict}, false, later, own},
+		"over an earlier file":    {main, on, []Hook{strict}, true, own, main},
+	} {
+		f := Folders{Managed: t.TempDir()}
+		err := errors.Join(os.Mkdir(f.dropIns(), 0o755), os.WriteFile(filepath.Join(f.Managed, c.file), []byte(c.text), 0o644))
+		for _, h := range c.installs {
+			change, planned := f.Install(Managed, h)
+			err = errors.Join(err, planned, change.Apply())
+		}
+		off, decides, overridden := SkillSwitch(f.Read(Managed))
+		short := func(file File) string { return strings.TrimPrefix(file.Path, f.Managed+"/") }
+		if err != nil || off != c.off || short(decides) != c.decides || short(overridden) != c.overridden {
+			t.Errorf("%s: off is %v by %q over %q: %v", name, off, short(decides), short(overridden), err)
+		}
+	}
+}
+
+func TestTheOldestClientInUse(t *testing.T) {
+	for history, want := range map[string]string{ // one session every ten days, the latest last
+		"2.1.240 2.1.300":                 "2.1.300",
+		"2.1.300 2.1.240":                 "2.1.240",
+		"2.1.300 2.1.240 2.1.300":         "2.1.240",
+		"2.1.300 2.1.240 2.1.300 2.1.300": "2.1.300",
+	} {
+		f := Folders{User: t.TempDir()}
+		dir, versions := filepath.Join(f.User, "projects", "p"), strings.Fields(history)
+		err := os.MkdirAll(dir, 0o755)
+		for i, v := range versions {
+			path, at := filepath.Join(dir, strconv.Itoa(i)+".jsonl"), time.Now().AddDate(0, 0, 10*(i-len(versions))+1)
+			err = errors.Join(err, os.WriteFile(path, []byte(`{"version":"`+v+`"}`+"\n"), 0o600), os.Chtimes(path, at, at))
+		}
+		if got := f.oldestInUse(false); err != nil || got.String() != want {
+			t.Errorf("%s: got %v, %v", history, got, err)
+		}
+	}
+}
+
 func TestSilencers(t *testing.T) {
 	for _, c := range []struct {
 		managed []string
@@ -128,8 +182,14 @@ func TestRootRunsOnlyItsOwnPrograms(t *testing.T) {
 		}
 		v, err := AskClient(t.Context())
 		_, notRun := os.Stat(other + "/ran")
-		if name == "" && (v != Version{2, 1, 300} || err != nil) || name != "" && (!errors.Is(err, ErrNoClient) || notRun == nil) {
+		if name == "" && (v != Version{2, 1, 300} || err != nil) || name != "" && (!errors.Is(err, ErrUntrustedClient) || notRun == nil) {
 			t.Errorf("%q: got %v, %v; it ran: %v", name, v, err, notRun == nil)
+		}
+		for _, scope := range []Scope{User, Managed} {
+			_, err := Folders{User: own}.ChooseVersion(t.Context(), scope, Version{}, Version{}, false)
+			if asks := err != nil && strings.Contains(err.Error(), "pass --client-version"); asks != (name != "" && scope == User) {
+				t.Errorf("%q in the %s scope: got %v", name, scope, err)
+			}
 		}
 	}
 }

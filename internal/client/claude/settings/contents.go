@@ -15,6 +15,7 @@ type Contents struct {
 	DisableAllHooks, AllowManagedHooksOnly *bool
 	PluginHooksOnly                        *bool  // strictPluginOnlyCustomization covers hooks
 	Plugin                                 *bool  // tooltrail's plugin is enabled
+	NoSkillCommands                        *bool  // disableSkillShellExecution
 	HostPolicy                             string // parentSettingsBehavior
 	Empty                                  bool   // the file sets nothing
 }
@@ -49,6 +50,8 @@ func Parse(text []byte) (c Contents, err error) {
 			if locked := n.kind == 't' || slices.Contains(surfaces, "hooks"); locked || n.kind != '[' {
 				c.PluginHooksOnly = new(locked)
 			}
+		case skillShellKey:
+			c.NoSkillCommands = new(n.kind == 't')
 		case "disableAllHooks":
 			c.DisableAllHooks = new(n.kind == 't')
 		case "allowManagedHooksOnly":

@@ -33,13 +33,36 @@ func (h Hook) StopsSkillCommands() bool {
 	return h.Guard == "--guard=strict" && !slices.Contains(h.For.Events(), record.PreSkillShellCommand)
 }
 
+// stopsSkillCommands reports whether the file's registration is one that switches them off.
+func (c Contents) stopsSkillCommands() bool {
+	h, _ := c.Hook()
+	h.For = Needed(c.Events())
+	return h.StopsSkillCommands()
+}
+
+// SkillSwitch looks among files, in the order of Read, for the managed one that decides whether
+// skills' commands run, and for an earlier one that it overrides. A file that is not there has no Path.
+func SkillSwitch(files []File) (off bool, decides, overridden File) {
+	for _, f := range files {
+		if f.Scope != Managed || f.NoSkillCommands == nil {
+			continue
+		}
+		if *f.NoSkillCommands != off {
+			overridden = decides
+		}
+		off, decides = *f.NoSkillCommands, f
+	}
+	return off, decides, overridden
+}
+
 // setPolicy returns the drop-in with the settings that h needs beside its entries.
-func (f Folders) setPolicy(text []byte, h Hook) ([]byte, error) {
+func (f Folders) setPolicy(text []byte, h Hook, before Contents) ([]byte, error) {
 	d, err := parseDocument(text)
 	if err == nil {
 		err = toggle(d, hostPolicyKey, mergePolicy, f.HostPolicy() != "")
 	}
-	if err == nil {
+	// Where the earlier registration had no need of this setting, it is the admin's.
+	if err == nil && (h.StopsSkillCommands() || before.stopsSkillCommands()) {
 		err = toggle(d, skillShellKey, true, h.StopsSkillCommands())
 	}
 	return d.text, err
