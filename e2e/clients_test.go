@@ -112,6 +112,12 @@ func TestDropIn(t *testing.T) {
 				t.Errorf("%s ran the command, or not the skill: %v", version, told)
 			}
 		}
+		for file, want := range map[string]string{"managed-settings.json": "that overrides", "managed-settings.d/90-site.json": "they still run"} {
+			m.write("root", "/etc/claude-code/"+file, `{"disableSkillShellExecution": false}`)
+			if said := m.run("root", "tooltrail install --scope managed --refresh; rm /etc/claude-code/"+file); !strings.Contains(said, want) {
+				t.Errorf("beside %s, it said %s", file, said)
+			}
+		}
 	})
 
 	t.Run("root hears of a user's jq | logger hook", func(t *testing.T) {

@@ -32,18 +32,24 @@ func (m machine) ownHooks() {
 type setup struct {
 	owner, rules                  string
 	install, start, stop, restart string
+	blindToSkills                 bool // the registration has no event for their commands
 }
 
 // TestManaged runs the scenarios under the managed hook, which the client treats differently.
 func TestManaged(t *testing.T) {
-	m := boot(t)
-	m.ownHooks()
-	m.installPackage()
-	const install = "tooltrail install --scope managed --client-version " + newestClient
-	m.everyScenario(setup{
-		owner: "root", rules: "/etc/tooltrail/rules.d", install: install, start: install,
-		stop: "systemctl stop tooltrail-events.socket tooltrail-query.socket tooltrail", restart: "systemctl restart tooltrail",
-	})
+	for name, flags := range map[string]string{"by default": "", "for the newest client": " --client-version " + newestClient} {
+		t.Run(name, func(t *testing.T) {
+			m := boot(t)
+			m.ownHooks()
+			m.installPackage()
+			install := "tooltrail install --scope managed" + flags
+			m.run("root", install)
+			m.everyScenario(setup{
+				owner: "root", rules: "/etc/tooltrail/rules.d", install: install, start: install, blindToSkills: flags == "",
+				stop: "systemctl stop tooltrail-events.socket tooltrail-query.socket tooltrail", restart: "systemctl restart tooltrail",
+			})
+		})
+	}
 }
 
 // skills runs the shell commands of skills, under a guard that denies touch.
@@ -56,7 +62,7 @@ func (m machine) skills() {
 		step{id: "fine", tool: "Skill", input: object{"skill": "fine"}}, step{id: "stopped", tool: "Skill", input: object{"skill": "stopped"}})
 	m.run("alice", "test -e project/by_fine -a ! -e project/by_stopped")
 	calls := m.calls("alice", "")
-	if fine, stopped := calls["fine:preamble-0"], calls["stopped:preamble-0"]; fine.Outcome != "unknown" || fine.Verdict != "pass" || stopped.Outcome != "denied" {
+	if fine, stopped := calls["fine:preamble-0"], calls["stopped:preamble-0"]; fine.Outcome != "ok" || fine.Verdict != "pass" || stopped.Outcome != "denied" {
 		m.t.Errorf("got %+v and %+v; the model was told %v", fine, stopped, told)
 	}
 }
@@ -136,7 +142,9 @@ func (m machine) everyScenario(s setup) {
 			m.run("alice", "tooltrail findings --format jsonl | grep '\"toolu_"+id+"\"' | grep no-touch")
 		}
 
-		m.skills()
+		if !s.blindToSkills {
+			m.skills()
+		}
 
 		m.run(s.owner, s.stop)
 		if ok, told := ran("open", ""); !ok {
