@@ -191,7 +191,7 @@ func (c *collector) finish(waitForStore bool) {
 	defer c.notary.AnnounceLast()
 	ctx, cancel := context.WithTimeout(context.Background(), stopWait)
 	defer cancel()
-	if waitForStore && c.storage.Sink.State().Err == nil && (c.storage.Sink.Await(ctx) != nil || !c.storage.Follower.State().Rebuilding && c.storage.Follower.Await(ctx) != nil) {
+	if waitForStore && c.storage.Sink.State().Err == nil && (c.storage.Sink.Await(ctx) != nil || c.storage.Follower.State().Err == nil && c.storage.Follower.Await(ctx) != nil) {
 		c.Log.Warn("stopping before ClickHouse has every record; the rest wait in the ledger")
 	}
 }

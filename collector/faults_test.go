@@ -270,7 +270,7 @@ var faults = []struct {
 	}},
 }
 
-var hostAccount = enginetest.Account{Name: "host", Password: token(), Grants: []string{"GRANT ALL ON tooltrail.*", "GRANT TABLE ENGINE ON MergeTree"}}
+var hostAccount = enginetest.Account{Name: "host", Password: token(), Grants: []string{"GRANT ALL ON tooltrail.*", "GRANT TABLE ENGINE ON MergeTree", "GRANT TABLE ENGINE ON ReplacingMergeTree"}}
 
 func newWorld(t *testing.T, outside, small bool) *world {
 	w := &world{t: t, journald: journaltest.Start(t), Setup: ct.New(t), sent: map[string]int{}}

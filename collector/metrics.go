@@ -40,7 +40,7 @@ func (c *collector) newMetrics() *metrics {
 	gauge("ledger_up", "Whether the ledger takes records.", func() float64 { return up(c.logbook.WriteError() == nil) })
 	gauge("lag_seconds", "Time since ClickHouse last had every record.", func() float64 { return c.storage.Lag().Seconds() })
 	gauge("waiting_records", "Records acknowledged and not yet in ClickHouse.", func() float64 { return float64(c.storage.Waiting()) })
-	gauge("set_aside_records", "Records that ClickHouse refused.", func() float64 { return float64(c.storage.Sink.Aside()) })
+	gauge("set_aside_records", "Records that ClickHouse refused.", func() float64 { return float64(c.storage.Sink.Quarantined()) })
 	gauge("ledger_bytes", "Size of the ledger's segments.", func() float64 { return float64(c.logbook.Ledger.Bytes()) })
 	gauge("disk_free_bytes", "Free space under the state folder.", func() float64 { return float64(c.storage.DiskFree()) })
 	return &metrics{

@@ -24,7 +24,8 @@ const (
 
 // load fills the folder with a year of history. A sample goes through the real
 // pipeline, and is then copied in SQL with new ids, sessions, users, times and
-// words. The copies are not sealed, so the folder does not verify.
+// words. The collector then derives calls and sessions from the copies, as it does after
+// an upgrade. They are not sealed, so the folder does not verify.
 func load(ctx context.Context) error {
 	g, err := workload.New(1, *recorded)
 	if err != nil {
@@ -56,7 +57,14 @@ func load(ctx context.Context) error {
 			}
 		}
 	}
-	return multiply(ctx, filepath.Join(state, "clickhouse"))
+	if err := multiply(ctx, filepath.Join(state, "clickhouse")); err != nil {
+		return err
+	}
+	began := time.Now()
+	return serving(func() error {
+		log.Printf("calls and sessions were derived in %v; %s", time.Since(began).Round(time.Second), serverMemory())
+		return nil
+	})
 }
 
 func multiply(ctx context.Context, folder string) error {
@@ -99,7 +107,7 @@ func multiply(ctx context.Context, folder string) error {
 	}, ", ")
 	statements := []string{
 		"CREATE TABLE sample ENGINE = Memory AS SELECT *, row_number() OVER (ORDER BY seq) - 1 AS place FROM events WHERE tool != '' ORDER BY seq",
-		"TRUNCATE TABLE events",
+		"TRUNCATE TABLE events", "TRUNCATE TABLE call_rows", "TRUNCATE TABLE session_rows",
 	}
 	start := time.Now().Add(-year).UnixMilli()
 	for n := 0; n < copies; n += 4 {

@@ -54,15 +54,33 @@ func command(args ...string) *exec.Cmd {
 
 var collector int // its process id
 
-// serverCPU returns the processor time that the collector and its engine have used.
-func serverCPU() (total time.Duration) {
+// servers returns the process ids of the collector and its engine.
+func servers() []string {
 	pids := []string{fmt.Sprint(collector)}
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", collector))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		pids = append(pids, strings.Fields(string(children))...)
 	}
-	for _, pid := range pids {
+	return pids
+}
+
+// serverMemory gives the sum of their peaks, which need not have come at once.
+func serverMemory() string {
+	total := 0
+	for _, pid := range servers() {
+		status, _ := os.ReadFile("/proc/" + pid + "/status")
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		var kb int
+		_, _ = fmt.Sscan(rest, &kb)
+		total += kb
+	}
+	return fmt.Sprintf("collector and engine peaked at %d MB", total>>10)
+}
+
+// serverCPU returns the processor time that they have used.
+func serverCPU() (total time.Duration) {
+	for _, pid := range servers() {
 		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
 		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 12 {
 			user, _ := strconv.Atoi(fields[11])
@@ -81,7 +99,7 @@ func serving(work func() error) error {
 	}
 	collector = serve.Process.Pid
 	defer func() { _ = serve.Process.Signal(syscall.SIGTERM); _ = serve.Wait() }()
-	for deadline := time.Now().Add(time.Minute); command("sql", "SELECT 1").Run() != nil; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Hour); command("calls", "-n", "1").Run() != nil; time.Sleep(time.Second) {
 		if time.Now().After(deadline) {
 			return errors.New("the collector did not start")
 		}
@@ -137,13 +155,23 @@ func measure() error {
 			return err
 		}
 	}
-	for _, args := range [][]string{{"export", "--since", "30d"}, {"secrets"}, {"calls", "--grep", "q;z"}, {"calls", "--group-by", "tool"}} {
-		if *whole {
+	if *whole {
+		flat := "SELECT tool, outcome, count() FROM call_rows GROUP BY ALL" // without FINAL, it is a plain table with a row for each call
+		for _, args := range [][]string{
+			{"calls", "--group-by", "tool"}, {"sql", flat}, {"calls", "--group-by", "day,user"}, {"calls", "--group-by", "program"}, {"secrets"}, {"coverage"},
+			{"calls", "--grep", "q;z"},
+		} {
+			if err := report(args, min(*runs, 3), jq); err != nil {
+				return err
+			}
+		}
+		for _, args := range [][]string{{"export", "--since", "30d"}, {"sql", "SELECT * FROM calls", "--limit", "0", "--format", "jsonl"}} {
 			if err := report(args, 1, jq); err != nil {
 				return err
 			}
 		}
 	}
+	fmt.Println(serverMemory())
 	return nil
 }
 

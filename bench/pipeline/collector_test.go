@@ -64,6 +64,14 @@ func stored(b *testing.B, conn clickhouse.Conn, database, table string) float64 
 	return float64(size)
 }
 
+// derived returns once the table of calls has caught up.
+func derived(b *testing.B, s *ct.Setup) {
+	ct.Eventually(b, "the table of calls", func() bool {
+		out, err := s.Command("calls", "-n", "1").CombinedOutput()
+		return err == nil && !strings.Contains(string(out), "the store is")
+	})
+}
+
 // Both collectors write the same file into the same ClickHouse. Its own time counts for neither.
 func BenchmarkImport(b *testing.B) {
 	dir, n := b.TempDir(), *events/3*3
@@ -82,12 +90,17 @@ func BenchmarkImport(b *testing.B) {
 	for s.Status().Waiting > 0 {
 		time.Sleep(50 * time.Millisecond)
 	}
+	derived(b, s)
 	wall, used := time.Since(started), cpu(b, s.PID())-before
 	arrived(b, s, n)
 	ours := map[string]float64{
 		"B/payload": float64(size) / float64(n), "events/cpu-s": float64(n) / used.Seconds(), "events/s": float64(n) / wall.Seconds(), "MB": float64(s.PeakMemory()) / 1e6,
 		"with-importer/cpu-s": float64(n) / (used + importer.ProcessState.UserTime() + importer.ProcessState.SystemTime()).Seconds(),
-		"B/event":             stored(b, conn, "tooltrail", "events") / float64(n), "tree+index-B/event": lasting(s) / float64(n),
+		"tree+index-B/event":  lasting(s) / float64(n),
+	}
+	for _, table := range []string{"events", "call_rows", "session_rows"} {
+		ours[table+"-B/event"] = stored(b, conn, "tooltrail", table) / float64(n)
+		ours["B/event"] += ours[table+"-B/event"]
 	}
 	s.Stop()
 
@@ -120,7 +133,7 @@ func rulesCost(b *testing.B) time.Duration {
 	var total, calls time.Duration
 	for payload := range generator(b).Events(20_000) {
 		if events, _ := parser.Parse(payload, nil, 0); events[0].Kind == record.PreToolUse {
-			facts, started := describe.Call(&events[0], nil), time.Now()
+			facts, started := describe.Call(&events[0]), time.Now()
 			set.Match(&events[0], facts)
 			total, calls = total+time.Since(started), calls+1
 		}

@@ -47,7 +47,7 @@ func fill(b *testing.B, s *ct.Setup) {
 		feed.CloseWithError(out.Flush())
 	}()
 	s.Output(cmd)
-	s.Settle()
+	s.Run("verify") // it waits for all the tables
 }
 
 // best reports the rate of the fastest of three runs, and returns that run's use of resources.
@@ -93,6 +93,8 @@ func upkeep(b *testing.B, s *ct.Setup) {
 	timed("report", s, "report")
 	timed("erase", s, "erase", "--session", session, "--reason", "a benchmark", "--yes")
 	timed("backup", s, "backup", backup)
+	timed("rebuild", s, "verify", "--rebuild")
+	b.ReportMetric(float64(s.PeakMemory())/1e6, "upkeep-MB")
 	s.Stop()
 	timed("restore", ct.New(b), "restore", backup)
 }

@@ -33,7 +33,7 @@ type Removals struct {
 // host that has stopped. The caller calls done when it has no more use for it.
 func (m *Removals) Remover(account api.Account, stopped string) (r *erasure.Remover, done func(), err error) {
 	r = &erasure.Remover{
-		Book: m.Book, Ledger: m.Logbook.Ledger, AsideDir: m.Storage.Sink.AsideDir(), Key: m.Notary.Signer.Key, Host: m.Storage.Scope(),
+		Book: m.Book, Ledger: m.Logbook.Ledger, QuarantineDir: m.Storage.Sink.QuarantineDir(), Key: m.Notary.Signer.Key, Host: m.Storage.Scope(),
 		Store: m.Storage.CaughtUp,
 		Seal: func(kind string, id record.ID, note any) error {
 			own := m.Logbook.Own(kind, note)

@@ -28,7 +28,7 @@ func (s *Server) status(w http.ResponseWriter, _ *http.Request, caller api.Calle
 		status.LagSeconds = lag.Seconds()
 	}
 	if caller.Auditor {
-		status.Records, status.Waiting, status.SetAside = head.Seq, s.Storage.Waiting(), s.Storage.Sink.Aside()
+		status.Records, status.Waiting, status.SetAside = head.Seq, s.Storage.Waiting(), s.Storage.Sink.Quarantined()
 		status.LedgerBytes, status.LedgerLimit, status.DiskFree = s.Logbook.Ledger.Bytes(), s.Limit, s.Storage.DiskFree()
 	}
 	return api.Reply(w, status)

@@ -98,7 +98,7 @@ func (s *Server) verifyStore(ctx context.Context, caller api.Caller, request api
 	// The sink mends a cut tail with its next batch, so that is looked for before anything is sealed.
 	held, notices := s.Storage.Sink.State().Held, []string(nil)
 	last, _, found, err := db.Last(ctx, held.Log, math.MaxUint64)
-	cut := err != nil || (!found || last+1 < held.Seq) && held.Seq > 0 && held.Log == s.Logbook.Ledger.Head().Log && s.Notary.Agreed() && s.Storage.Sink.Aside() == 0
+	cut := err != nil || (!found || last+1 < held.Seq) && held.Seq > 0 && held.Log == s.Logbook.Ledger.Head().Log && s.Notary.Agreed() && s.Storage.Sink.Quarantined() == 0
 	// It shows no record, so it goes ahead even when it cannot be recorded.
 	record := func() { _ = s.Logbook.RecordRead(caller.Peer, history.ReadNote{Topic: "verify", Auditor: true}, nil) }
 	if cut {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -228,4 +229,39 @@ func TestEraseOnShards(t *testing.T) {
 		t.Error("erased:", got)
 	}
 	s.Run("verify")
+}
+
+func TestAHostThatNoLongerExists(t *testing.T) {
+	server := enginetest.Outside(t)
+	dsn := "clickhouse: {dsn: '" + server.DSN() + "'}"
+	gone := ct.Serve(t, "host: gone", dsn)
+	gone.Import(append(private("one", "zanzibar", 5), private("two", "timbuktu", 5)...)...)
+	gone.Run("verify")
+	keys := []string{"verify", "--dsn", server.DSN(), "--key", strings.TrimSpace(gone.Run("checkpoint", "--public-key"))}
+	gone.Stop()
+
+	s := ct.Serve(t, "host: here", dsn)
+	trusted := append(slices.Clone(keys), "--key", strings.TrimSpace(s.Run("checkpoint", "--public-key")))
+	holding := func(word string) string {
+		return s.Run("sql", "--dsn", server.DSN(), "--format", "csv", "SELECT (SELECT count() FROM events WHERE cwd LIKE '%"+word+
+			"') AS a, (SELECT count() FROM call_rows WHERE cwd LIKE '%"+word+"') AS b, (SELECT count() FROM session_rows WHERE cwd LIKE '%"+word+"') AS c")
+	}
+	const none = "a,b,c\n0,0,0\n"
+	s.Run("erase", "--host", "gone", "--session", "one", "--reason", "test", "--yes")
+	if holding("zanzibar") != none || holding("timbuktu") == none {
+		t.Errorf("after the erasure: %s and %s", holding("zanzibar"), holding("timbuktu"))
+	}
+	s.Run(trusted...)
+	if out, err := s.Command(append(keys, "--host", "gone")...).CombinedOutput(); err == nil {
+		t.Errorf("a removal by a host that is not trusted passed: %s", out)
+	}
+
+	s.Stop()
+	s.Configure("host: here", dsn, "retention: {content: 1s}")
+	s.Start()
+	time.Sleep(time.Second)
+	if s.Run("expire", "--host", "gone"); holding("timbuktu") != none {
+		t.Error("after the expiry:", holding("timbuktu"))
+	}
+	s.Run(trusted...)
 }

@@ -106,7 +106,7 @@ func idOf(kind string, note any) record.ID {
 }
 
 // declare seals the records that say exactly what the job will remove.
-func (r *Remover) declare(ctx context.Context, db *store.DB, j *job, aside []asideRecord) error {
+func (r *Remover) declare(ctx context.Context, db *store.DB, j *job, quarantined []quarantinedRecord) error {
 	for i, s := range j.Logs {
 		_, doomed, err := db.Span(ctx, j.doomed(s))
 		if j.Logs[i].Doomed = &doomed; err != nil {
@@ -148,7 +148,7 @@ func (r *Remover) declare(ctx context.Context, db *store.DB, j *job, aside []asi
 		} else {
 			err = db.Seqs(ctx, j.doomed(s), blank)
 		}
-		for _, a := range aside {
+		for _, a := range quarantined {
 			if err == nil && a.Log == s.Log {
 				err = blank(a.Seq)
 			}
@@ -189,17 +189,17 @@ func (r *Remover) eachLeaf(ctx context.Context, db *store.DB, where record.Cond,
 	})
 }
 
-// An asideRecord is one that the store refused, and that waits in a file.
-type asideRecord struct {
+// An quarantinedRecord is one that the store refused, and that waits in a file.
+type quarantinedRecord struct {
 	record.Record
 	path string
 }
 
-func (r *Remover) pickAside(j *job) (picked []asideRecord, err error) {
+func (r *Remover) pickQuarantined(j *job) (picked []quarantinedRecord, err error) {
 	doomed := j.inFiles()
-	entries, _ := os.ReadDir(r.AsideDir) // usually there is none
+	entries, _ := os.ReadDir(r.QuarantineDir) // usually there is none
 	for _, entry := range entries {
-		a := asideRecord{path: filepath.Join(r.AsideDir, entry.Name())}
+		a := quarantinedRecord{path: filepath.Join(r.QuarantineDir, entry.Name())}
 		body, err := os.ReadFile(a.path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err

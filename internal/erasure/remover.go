@@ -25,10 +25,10 @@ import (
 // A Remover carries out a collector's erasures and expiries. The caller runs one
 // of its methods at a time.
 type Remover struct {
-	Book     *Book
-	Ledger   *ledger.Ledger
-	AsideDir string
-	Key      string // the collector's public key
+	Book          *Book
+	Ledger        *ledger.Ledger
+	QuarantineDir string
+	Key           string // the collector's public key
 	// Host is empty for the embedded store, all of which is this collector's.
 	// In an outside one it touches only the logs of this host and key.
 	Host    string
@@ -129,8 +129,8 @@ func (r *Remover) preview(ctx context.Context, j *job) (Result, *store.DB, error
 	if result.Census, err = db.Census(ctx, j.wanted(j.Logs...), held(j.Holds)); err != nil {
 		return result, nil, err
 	}
-	aside, err := r.pickAside(j)
-	if result.Records += uint64(len(aside)); err == nil && result.Records+result.Already+result.Held == 0 {
+	quarantined, err := r.pickQuarantined(j)
+	if result.Records += uint64(len(quarantined)); err == nil && result.Records+result.Already+result.Held == 0 {
 		err = refuse("this host has no record of %s", result.Of)
 	}
 	return result, db, err
@@ -261,11 +261,11 @@ func (r *Remover) sealAndScrub(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	aside, err := r.pickAside(j)
+	quarantined, err := r.pickQuarantined(j)
 	if err != nil {
 		return err
 	}
-	if err := r.declare(ctx, db, j, aside); err != nil {
+	if err := r.declare(ctx, db, j, quarantined); err != nil {
 		return err
 	}
 	if err := r.Sign(ctx); err != nil {
@@ -274,7 +274,7 @@ func (r *Remover) sealAndScrub(ctx context.Context, j *job) error {
 	if err := r.Ledger.Scrub(j.inFiles().Holds); err != nil {
 		return fmt.Errorf("rewriting the ledger: %w", err)
 	}
-	for _, a := range aside {
+	for _, a := range quarantined {
 		a.Erase()
 		if err := durable.WriteFile(a.path, a.Draft(nil).Body, 0o600); err != nil {
 			return err

@@ -211,7 +211,7 @@ func TestForkCarriesWhatTheStoreLacks(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "current"), []byte(`{"format":2,"log":"a"}`), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "current"), []byte(`{"format":3,"log":"a"}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if _, _, err := Open(dir, 1<<20); err == nil || !strings.Contains(err.Error(), "upgrade") {

@@ -255,10 +255,14 @@ func TestTampering(t *testing.T) {
 		w.forge(r)
 		tree.add(t, r)
 	}
+	w.must(w.conn.Recreate(t.Context()))
+	w.must(derive.All(t.Context(), w.conn, "", func(_, _ uint64) {}))
 	passes(t, "a history signed again, with nothing to hold it against", w.fleet(trusting))
 	finds(t, "a history signed again", w.fleet(proof.Request{Keys: keys, Checkpoints: []string{late}}), proof.Changed, 10)
 
 	w.fill("SELECT * FROM good")
+	w.must(w.conn.Recreate(t.Context()))
+	w.must(derive.All(t.Context(), w.conn, "", func(_, _ uint64) {}))
 	for _, view := range []string{"calls", "sessions"} {
 		var query string
 		w.must(w.conn.QueryRow(t.Context(), "SELECT as_select FROM system.tables WHERE database = currentDatabase() AND name = ?", view).Scan(&query))

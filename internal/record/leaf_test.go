@@ -2,6 +2,7 @@ package record
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,7 +46,7 @@ func filled() (r Record) {
 func TestEveryFieldIsAColumn(t *testing.T) {
 	r := filled()
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(r)) {
-		if reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() && field.Name != "Commitment" {
+		if reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() && field.Name != "Commitment" && !strings.HasPrefix(field.Name, "Added") { // Pack has those
 			t.Errorf("no column holds %s", field.Name)
 		}
 	}
@@ -66,6 +67,25 @@ func TestLeafCoversEveryColumnAndOutlivesErasure(t *testing.T) {
 			if change(&r, c); r.Leaf() == whole.Leaf() {
 				t.Errorf("the leaf misses a change to %s (erased: %v)", c.Name, r.Erased())
 			}
+		}
+	}
+}
+
+func TestFormat2(t *testing.T) {
+	plain := filled()
+	plain.MoreFacts, plain.MoreContent = nil, nil
+	if plain.Pack(); plain.Format() != 1 {
+		t.Error("a record with nothing to add is not of format 1")
+	}
+	for _, facts := range []AddedFacts{{}, {ClientVersion: "2.1.300", ParentCall: "toolu_1"}} {
+		r, back := plain, Record{Log: plain.Log, Seq: plain.Seq}
+		r.AddedFacts, r.AddedContent = facts, AddedContent{GitBranch: "main"}
+		r.Pack()
+		if err := back.Decode(r.Draft(nil).Body); err != nil || string(back.MoreContent) != `{"git_branch":"main"}` {
+			t.Fatalf("got %s, %v", back.MoreContent, err)
+		}
+		if back.Erase(); back.Format() != 2 || back.Added() != facts || len(back.MoreContent) > 0 || back.Leaf() != r.Leaf() || r.Leaf() == plain.Leaf() {
+			t.Errorf("erasure gave %+v", back)
 		}
 	}
 }

@@ -124,7 +124,7 @@ var (
 	headColumns = callColumns.only("version", "log", "seq", "seqs", "from_seq", "until_seq", "time", "host", "uid", "session", "prompt_id", "tool_use_id", "tool", "input_bytes", "full")
 	// witnessColumns are those of events that calls and sessions are made of.
 	witnessColumns = append(slices.DeleteFunc(slices.Clone(eventColumns), func(c columnOf[record.Stored]) bool {
-		return slices.Contains([]string{"received", "login_uid", "audit_session", "text_bytes", "repeated", "journaled", "note", "salt", "text", "detail", "more_content", "leaf_check", "id"}, c.name)
+		return slices.Contains([]string{"received", "login_uid", "audit_session", "text_bytes", "repeated", "journaled", "note", "salt", "text", "detail", "more_content", "leaf_check"}, c.name)
 	}), columnOf[record.Stored]{"if(tool IN ('Agent', 'Task'), detail, '')", func(r *record.Stored) any { return &r.Detail }})
 	sessionEventColumns = eventColumns.only("log", "seq", "time", "route", "host", "uid", "kind", "session", "agent_id", "tool", "permission_mode", "background", "user", "login_user", "cwd")
 	clueColumns         = eventColumns.only("seq", "time", "route", "uid", "kind", "session", "prompt_id", "tool_use_id", "tool", "outcome")

@@ -118,13 +118,17 @@ func (r *Reader) checkBacklog(ctx context.Context, out *answer) error {
 	var records uint64
 	for _, b := range backlogs {
 		const usual = 5 * time.Second
-		if time.Since(b.Since) > usual && (len(out.Filter.Host) == 0 || slices.Contains(out.Filter.Host, b.Host)) {
+		switch age := time.Since(b.Since); {
+		case len(out.Filter.Host) > 0 && !slices.Contains(out.Filter.Host, b.Host):
+		case age > usual:
 			hosts, records = append(hosts, b.Host), records+b.Records
+		default:
+			out.LagSeconds = max(out.LagSeconds, int(age/time.Second))
 		}
 	}
 	if hosts = slices.Compact(slices.Sorted(slices.Values(hosts))); len(hosts) > 0 {
 		out.Notice = fmt.Sprintf("calls and sessions lack %s of %s, such as %q: upgrade or start their collectors, or run `tooltrail verify --rebuild`",
-			english.Plural(int(records), "record", ""), english.Plural(len(hosts), "host", ""), hosts[:min(len(hosts), 5)])
+			english.Plural(int(records), "record", ""), english.Plural(len(hosts), "host", ""), hosts[0])
 	}
 	return err
 }

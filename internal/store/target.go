@@ -74,9 +74,11 @@ func parseDSN(dsn string) (*clickhouse.Options, error) {
 	hosts, _, _ := strings.Cut(address, "/")
 	o, err := clickhouse.ParseDSN(dsn)
 	if err == nil && !strings.Contains(o.Auth.Database, "@") && (!strings.Contains(rest, "@") || o.Auth.Username != "" || strings.Contains(rest, "?")) {
-		for _, address := range o.Addr {
-			if _, port, err := net.SplitHostPort(address); (err != nil || port == "") && o.Protocol == clickhouse.Native {
-				return nil, flaw("a host has no port (9000, or 9440 with TLS)")
+		for i, address := range o.Addr {
+			if _, _, err := net.SplitHostPort(address); err != nil && o.Protocol == clickhouse.Native && o.TLS == nil {
+				o.Addr[i] += ":9000"
+			} else if err != nil && o.Protocol == clickhouse.Native {
+				o.Addr[i] += ":9440"
 			}
 		}
 		return o, nil

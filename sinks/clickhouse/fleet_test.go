@@ -120,7 +120,7 @@ func TestEveryLayoutParses(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, statement := range statements {
-		if got := answer(t, conn, fmt.Sprintf("SELECT formatQuery(unhex('%x'))", statement)); !strings.Contains(got, "ON CLUSTER `100%`") {
+		if got := answer(t, &store.DB{Conn: conn}, fmt.Sprintf("SELECT formatQuery(unhex('%x'))", statement)); !strings.Contains(got, "ON CLUSTER `100%`") {
 			t.Errorf("not for the whole cluster: %s", got)
 		}
 	}
@@ -147,7 +147,7 @@ func TestCopyFillsHoles(t *testing.T) {
 		}
 	}
 	for _, want := range []int64{19_005, 0} {
-		if copied, err := store.Copy(ctx, source, target, nil); copied != want || err != nil {
+		if copied, err := store.Copy(ctx, source, target, func(_, _ int64) {}, func(store.Derived, record.Range) error { return nil }); copied != want || err != nil {
 			t.Fatalf("copied %d, want %d: %v", copied, want, err)
 		}
 	}
@@ -158,7 +158,7 @@ func TestCopyFillsHoles(t *testing.T) {
 	if err := to.Exec(ctx, "ALTER TABLE events UPDATE leaf_check = leaf_check + 1 WHERE seq = 7 SETTINGS mutations_sync = 1"); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := store.Copy(ctx, source, target, nil); err == nil || !strings.Contains(err.Error(), "differ") {
+	if _, err := store.Copy(ctx, source, target, func(_, _ int64) {}, func(store.Derived, record.Range) error { return nil }); err == nil || !strings.Contains(err.Error(), "differ") {
 		t.Errorf("another history gave %v", err)
 	}
 }

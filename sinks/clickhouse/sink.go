@@ -176,7 +176,7 @@ func (s *Sink) Run(ctx context.Context) {
 			pause.Reset()
 			if first {
 				first = false
-				s.retryAside(ctx, conns.Sink)
+				s.retryQuarantined(ctx, conns.Sink)
 			}
 			if s.Ledger.Wait(ctx, s.reader.Position()) == nil {
 				s.linger(ctx, started)
@@ -248,7 +248,7 @@ func (s *Sink) step(ctx context.Context, db *store.DB) (more bool, err error) {
 		}
 		s.setHeld(ledger.Position{Log: at.Log, Seq: to})
 	case store.Refused(err) && len(frames) == 1:
-		if err := s.setAside(at.Log, frames[0], err); err != nil {
+		if err := s.quarantine(at.Log, frames[0], err); err != nil {
 			return false, err
 		}
 		s.saved.Skip, more, err = to, true, nil

@@ -1,5 +1,5 @@
 // Package intake makes an event fit to be written down: it redacts it, and then
-// cuts it to the limits. The collector and the hook's second route share it.
+// cuts it to the limits. The collector and the hook's fallback share it.
 package intake
 
 import (

@@ -34,7 +34,7 @@ func TestRedactsBeforeItCuts(t *testing.T) {
 	}
 }
 
-// Whatever the hook was given, the second route can carry it.
+// Whatever the hook was given, the spool can carry it.
 func FuzzSecondRoute(f *testing.F) {
 	f.Add([]byte(`{"hook_event_name":"PreToolUse","tool_input":{"command":"mysql -pa1b2c3d4e5","password":1}}`))
 	f.Add([]byte(`password=a1b2c3d4e5`))

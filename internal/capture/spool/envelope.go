@@ -16,7 +16,7 @@ import (
 // Format is the version of an Envelope.
 const Format = 1
 
-// An Envelope is an event on the second route, in the spool or in the journal.
+// An Envelope is an event that no collector acknowledged, in the spool or in the journal.
 // The collector trusts it no more than a payload, and redacts it again.
 type Envelope struct {
 	Format    int          `json:"format"`

@@ -19,7 +19,7 @@ type Places struct {
 	Config string // the config file, which need not exist
 	State  string // ledger, keys and embedded store; closed to other users
 	Run    string // sockets
-	Spool  string // events that took the second route
+	Spool  string // events that no collector acknowledged
 
 	Dir      string // the folder that holds State, Run and Spool; empty for the system's
 	Explicit bool   // chosen with --dir, so nothing outside it is read unasked

@@ -25,10 +25,10 @@ var templates embed.FS
 
 // configValues fill the templates. They hold hashes, never a password.
 type configValues struct {
-	Port                    int
-	Memory                  int64
-	AdminHash, ReaderHash   string
-	ExtraConfig, ExtraUsers string
+	Port                                   int
+	Memory                                 int64
+	AdminHash, ReaderHash                  string
+	ExtraConfig, ExtraUsers, ExtraProfiles string
 }
 
 // Share returns one nth of the memory.
@@ -44,12 +44,13 @@ func (configValues) ReaderSeconds() int { return int(ReaderTimeLimit.Seconds()) 
 
 func writeConfig(o Options, l Listener) error {
 	values := configValues{
-		Port:        l.Port,
-		Memory:      o.MemoryBytes,
-		AdminHash:   fmt.Sprintf("%x", sha256.Sum256([]byte(l.AdminPassword))),
-		ReaderHash:  fmt.Sprintf("%x", sha256.Sum256([]byte(l.ReaderPassword))),
-		ExtraConfig: l.ExtraConfig,
-		ExtraUsers:  l.ExtraUsers,
+		Port:          l.Port,
+		Memory:        o.MemoryBytes,
+		AdminHash:     fmt.Sprintf("%x", sha256.Sum256([]byte(l.AdminPassword))),
+		ReaderHash:    fmt.Sprintf("%x", sha256.Sum256([]byte(l.ReaderPassword))),
+		ExtraConfig:   l.ExtraConfig,
+		ExtraUsers:    l.ExtraUsers,
+		ExtraProfiles: l.ExtraProfiles,
 	}
 	if values.Memory == 0 {
 		values.Memory = DefaultMemory

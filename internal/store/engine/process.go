@@ -32,9 +32,9 @@ const (
 
 // A Listener says where one run of the engine listens, and whom it lets in.
 type Listener struct {
-	Port                          int // on 127.0.0.1
-	AdminPassword, ReaderPassword string
-	ExtraConfig, ExtraUsers       string // more XML elements for the server's config, and for its users
+	Port                                   int // on 127.0.0.1
+	AdminPassword, ReaderPassword          string
+	ExtraConfig, ExtraUsers, ExtraProfiles string // more XML elements for the server's config, its users and their profiles
 }
 
 // A Process is one run of the engine.

@@ -46,7 +46,7 @@
         <input_format_record_errors_file_path><readonly/></input_format_record_errors_file_path>
       </constraints>
     </reader>
-  </profiles>
+  {{.ExtraProfiles}}</profiles>
   <users>
     <default>
       <password></password>

@@ -55,6 +55,15 @@ func Outside(t testing.TB) *Server {
 	return Cluster(t, 1)[0]
 }
 
+// Replica runs an outside server with a Keeper in its memory. Replicated tables can be made on it, but not written.
+func Replica(t testing.TB) *Server {
+	t.Helper()
+	s := reserve(t)
+	s.listener.ExtraConfig = "<zookeeper><implementation>testkeeper</implementation></zookeeper><macros><shard>1</shard><replica>one</replica></macros>"
+	s.Restart()
+	return s
+}
+
 // ClusterName is the cluster that the servers of Cluster form.
 const ClusterName = "fleet"
 
@@ -109,6 +118,7 @@ func (s *Server) Restart() {
 type Account struct {
 	Name, Password string
 	Grants         []string          // as in "GRANT SELECT ON db.table"
+	ReadOnly       bool              // it has readonly=1, so it may change no setting
 	Filters        map[string]string // row policies, by "db.table"
 }
 
@@ -118,7 +128,11 @@ func (s *Server) SetAccounts(accounts ...Account) {
 	s.t.Helper()
 	var users strings.Builder
 	for _, a := range accounts {
-		fmt.Fprintf(&users, "<%s><password>%s</password><profile>default</profile><grants>", a.Name, html.EscapeString(a.Password))
+		profile := "default"
+		if a.ReadOnly {
+			profile = "readonly"
+		}
+		fmt.Fprintf(&users, "<%s><password>%s</password><profile>%s</profile><grants>", a.Name, html.EscapeString(a.Password), profile)
 		for _, grant := range a.Grants {
 			fmt.Fprintf(&users, "<query>%s</query>", html.EscapeString(grant))
 		}
@@ -130,6 +144,7 @@ func (s *Server) SetAccounts(accounts ...Account) {
 		fmt.Fprintf(&users, "</databases></%s>", a.Name)
 	}
 	s.listener.ExtraUsers = users.String()
+	s.listener.ExtraProfiles = "<readonly><readonly>1</readonly></readonly>"
 	s.Restart()
 }
 

@@ -16,18 +16,18 @@ import (
 	"github.com/tooltrail/tooltrail/internal/store"
 )
 
-// AsideDir returns the folder of records that the store refused. Each is a file
+// QuarantineDir returns the folder of records that the store refused. Each is a file
 // named LOG.SEQ that holds the record's body.
-func (s *Sink) AsideDir() string { return filepath.Join(s.Dir, "refused") }
+func (s *Sink) QuarantineDir() string { return filepath.Join(s.Dir, "refused") }
 
-// Aside returns the number of records that are set aside.
-func (s *Sink) Aside() int {
-	entries, _ := os.ReadDir(s.AsideDir())
+// Quarantined returns the number of records that are set aside.
+func (s *Sink) Quarantined() int {
+	entries, _ := os.ReadDir(s.QuarantineDir())
 	return len(entries)
 }
 
-func (s *Sink) setAside(log string, f ledger.Frame, why error) error {
-	path := filepath.Join(s.AsideDir(), fmt.Sprintf("%s.%d", log, f.Seq))
+func (s *Sink) quarantine(log string, f ledger.Frame, why error) error {
+	path := filepath.Join(s.QuarantineDir(), fmt.Sprintf("%s.%d", log, f.Seq))
 	if err := durable.WriteFile(path, f.Body, 0o600); err != nil {
 		return fmt.Errorf("setting a refused record aside: %w", err)
 	}
@@ -42,9 +42,9 @@ func (s *Sink) setAside(log string, f ledger.Frame, why error) error {
 	return nil
 }
 
-// retryAside stores the records that were set aside, if the store now takes them.
-func (s *Sink) retryAside(ctx context.Context, db *store.DB) {
-	entries, _ := os.ReadDir(s.AsideDir())
+// retryQuarantined stores the records that were set aside, if the store now takes them.
+func (s *Sink) retryQuarantined(ctx context.Context, db *store.DB) {
+	entries, _ := os.ReadDir(s.QuarantineDir())
 	for _, entry := range entries {
 		if err := s.retry(ctx, db, entry.Name()); err != nil && !store.Refused(err) {
 			s.Log.Warn("cannot retry a refused record", "file", entry.Name(), "error", err)
@@ -53,7 +53,7 @@ func (s *Sink) retryAside(ctx context.Context, db *store.DB) {
 }
 
 func (s *Sink) retry(ctx context.Context, db *store.DB, name string) error {
-	path := filepath.Join(s.AsideDir(), name)
+	path := filepath.Join(s.QuarantineDir(), name)
 	body, err := os.ReadFile(path)
 	if err != nil {
 		return err
