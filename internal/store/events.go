@@ -56,7 +56,7 @@ func windows[T any](ctx context.Context, db *DB, columns layout[T], seqOf func(*
 	for span := uint64(16384); all.From < all.To; {
 		part, size := record.Range{From: all.From, To: all.From + min(span, all.To-all.From)}, 0
 		clear(read)
-		read, order = read[:0], order[:0]
+		read, order = slices.Grow(read[:0], int(min(part.To-part.From, usualWindow/rowOverhead))), order[:0]
 		err := unpack(ctx, db, columns, from(compile(record.Within(part))), func(row *T, bytes int) error {
 			if size += bytes + rowOverhead; size > mostWindow && part.To-part.From > 1 {
 				return errTooMuch
