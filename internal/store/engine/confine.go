@@ -21,6 +21,6 @@ func confine(library string) error {
 	const read = ll.AccessFSReadFile
 	const change = ll.AccessFSWriteFile | ll.AccessFSMakeReg | ll.AccessFSMakeDir | ll.AccessFSRemoveFile | ll.AccessFSRemoveDir | ll.AccessFSRefer
 	readable := slices.DeleteFunc(append(systemFiles, library), func(path string) bool { return unix.Access(path, unix.F_OK) != nil })
-	return landlock.MustConfig(landlock.AccessFSSet(read|change|ll.AccessFSExecute)).BestEffort().RestrictPaths(
+	return landlock.Config{HandledAccessFS: read | change | ll.AccessFSExecute}.BestEffort().RestrictPaths(
 		landlock.PathAccess(read|change, "."), landlock.PathAccess(read, readable...))
 }
