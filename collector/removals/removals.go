@@ -34,7 +34,8 @@ type Removals struct {
 func (m *Removals) Remover(account api.Account, stopped string) (r *erasure.Remover, done func(), err error) {
 	r = &erasure.Remover{
 		Book: m.Book, Ledger: m.Logbook.Ledger, QuarantineDir: m.Storage.Sink.QuarantineDir(), Key: m.Notary.Signer.Key, Host: m.Storage.Scope(),
-		Store: m.Storage.CaughtUp,
+		Store:       m.Storage.CaughtUp,
+		Exclusively: func(work func() error) error { return m.Storage.Follower.Exclusively(false, work) },
 		Seal: func(kind string, id record.ID, note any) error {
 			own := m.Logbook.Own(kind, note)
 			own.ID = id

@@ -107,25 +107,37 @@ func (w *Witnesses) settle(row *Row, c Context) {
 // guesses that from the output's text, so it disputes nothing.
 type claims struct {
 	ok, failed      bool
-	posts, failures []uint32 // the durations of successful PostToolUse events, and of PostToolUseFailure ones
+	posts, failures []report // successful PostToolUse events, and PostToolUseFailure ones
+}
+
+type report struct {
+	duration uint32
+	live     bool
+	time     time.Time
+}
+
+func reportOf(r *record.Record) report { return report{r.DurationMS, r.Live(), r.Time} }
+
+// echoes reports whether a success may be the echo of a failure, as 0.1.0 stored it.
+func (p report) echoes(failure report) bool {
+	return p.duration == failure.duration && p.live == failure.live && p.time.Sub(failure.time).Abs() < 2*time.Second
 }
 
 func (c *claims) add(r *record.Record) {
 	switch {
 	case r.Kind == record.PostToolBatch:
 	case r.Kind == record.PostToolUse && r.Outcome == record.OK:
-		c.posts = append(c.posts, r.DurationMS)
+		c.posts = append(c.posts, reportOf(r))
 	case r.Outcome == record.OK:
 		c.ok = true
 	case r.Outcome == record.Failed, r.Outcome == record.Denied, r.Outcome == record.Invalid:
 		c.failed = true
 	}
 	if r.Kind == record.PostToolUseFailure {
-		c.failures = append(c.failures, r.DurationMS)
+		c.failures = append(c.failures, reportOf(r))
 	}
 }
 
-// atOdds passes over a success that has the very duration of a failure, and so is its echo.
 func (c *claims) atOdds() bool {
-	return c.failed && (c.ok || slices.ContainsFunc(c.posts, func(ms uint32) bool { return !slices.Contains(c.failures, ms) }))
+	return c.failed && (c.ok || slices.ContainsFunc(c.posts, func(p report) bool { return !slices.ContainsFunc(c.failures, p.echoes) }))
 }

@@ -65,10 +65,13 @@ type Witnesses struct {
 	byHook, byTranscript, byShell, ofSkill, logged bool
 }
 
-// inputRank says who knows best what ran. What was seen live beats any import.
+// liveRank lifts what was seen live above any import.
+const liveRank = 100
+
+// inputRank says who knows best what ran.
 func inputRank(r *record.Record) (rank int) {
 	if r.Live() {
-		rank = 10
+		rank = liveRank
 	}
 	switch r.Kind {
 	case record.PostToolUse, record.PostToolUseFailure:
@@ -161,13 +164,20 @@ func (w *Witnesses) addPlace(r *record.Record) {
 	offerSet(&w.cwd, rank, r.Seq, r.Cwd)
 	offerSet(&w.prompt, rank, r.Seq, r.PromptID)
 	offerSet(&w.mode, rank, r.Seq, r.PermissionMode)
-	offerSet(&w.agent, rank, r.Seq, r.AgentID)
-	offerSet(&w.agentType, rank, r.Seq, r.AgentType)
 	offerSet(&w.parent, rank, r.Seq, r.Added().ParentCall)
+	offerSet(&w.agentType, rank, r.Seq, r.AgentType)
+	if r.Live() && slices.Contains([]string{record.PreToolUse, record.PostToolUse, record.PostToolUseFailure}, r.Kind) {
+		w.agent.offer(rank+liveRank, r.Seq, r.AgentID) // one that names no agent is the main agent's
+	} else {
+		offerSet(&w.agent, rank, r.Seq, r.AgentID)
+	}
 }
 
 func (w *Witnesses) addEnd(r *record.Record) {
 	rank := endRank(r)
+	if rank >= endRefusal && r.Live() {
+		rank += liveRank
+	}
 	w.end.offer(rank, r.Seq, ending{r.Outcome, r.Error != ""})
 	offerSet(&w.failure, rank, r.Seq, r.Error)
 	offerSet(&w.exitCode, rank, r.Seq, r.ExitCode)
@@ -197,6 +207,9 @@ func (w *Witnesses) Row(c Context) Row {
 	row.Time, row.Host, row.Tool, row.Cwd = w.time.value, w.host.value, w.tool.value, w.cwd.value
 	row.PromptID, row.PermissionMode, row.Approval = w.prompt.value, w.mode.value, w.approval.value
 	row.AgentID, row.AgentType, row.ParentCall, row.SpawnedAgent = w.agent.value, w.agentType.value, w.parent.value, w.spawned.value
+	if row.AgentID == "" {
+		row.ParentCall = ""
+	}
 	if row.User == "" {
 		row.User = strconv.FormatUint(uint64(row.UID), 10)
 	}

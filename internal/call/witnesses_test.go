@@ -30,6 +30,8 @@ func said(kind, outcome, input string, changes ...func(*record.Record)) record.R
 
 func took(ms uint32) func(*record.Record) { return func(r *record.Record) { r.DurationMS = ms } }
 
+func imported(r *record.Record) { r.Route = record.RouteImport }
+
 func rowOf(events []record.Record) Row {
 	var w Witnesses
 	context := Context{}
@@ -62,6 +64,8 @@ func TestOutcomes(t *testing.T) {
 		{"a managed hook's echo of a failure", "failed", false, events{said(failure, "failed", ls, took(7)), said(post, "failed", ls, took(7))}},
 		{"that echo as 0.1.0 stored it", "failed", false, events{said(failure, "failed", ls, took(7)), said(post, "ok", ls, took(7))}},
 		{"a success that is no echo", "failed", true, events{said(failure, "failed", ls, took(7)), said(post, "ok", ls, took(90))}},
+		{"an imported failure", "ok", true, events{said(failure, "failed", ls, took(7), imported), said(post, "ok", ls, took(7))}},
+		{"a failure long after", "failed", true, events{said(failure, "failed", ls, func(r *record.Record) { r.Time = noon.Add(time.Minute) }), said(post, "ok", ls)}},
 		{"a managed hook's echo of a refusal", "denied", false, events{said(post, "failed", ls), said(batch, "denied", ls)}},
 		{"a denied call that ran", "ok", true, events{said(pre, "denied", ls), said(post, "ok", ls)}},
 		{"a batch alone", "denied", false, events{said(pre, "", ls), said(batch, "", ls)}},
@@ -87,10 +91,10 @@ func TestOutcomes(t *testing.T) {
 
 func TestAnImportCannotMoveALiveCall(t *testing.T) {
 	for _, route := range []string{record.RouteImport, record.RouteTranscript} {
-		early := said(pre, "", ls, func(r *record.Record) { r.Route, r.Time = route, noon.AddDate(-5, 0, 0) })
+		early := said(pre, "", ls, func(r *record.Record) { r.Route, r.Time, r.AgentID = route, noon.AddDate(-5, 0, 0), "other" })
 		live := said(post, "ok", rm, func(r *record.Record) { r.Seq = 1 })
-		if row := rowOf([]record.Record{early, live}); !row.Time.Equal(noon) || string(row.Input) != rm {
-			t.Errorf("%s: the call is %s at %v", route, row.Input, row.Time)
+		if row := rowOf([]record.Record{early, live}); !row.Time.Equal(noon) || string(row.Input) != rm || row.AgentID != "" {
+			t.Errorf("%s: the call is %s at %v, by %q", route, row.Input, row.Time, row.AgentID)
 		}
 	}
 }

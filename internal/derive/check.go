@@ -35,10 +35,12 @@ func Check(ctx context.Context, d store.Derived, end func() (uint64, error), exp
 	if err == nil {
 		err = c.checkRest(ctx)
 	}
-	if last, failure := end(); err == nil && failure == nil && c.newest.End() > last {
-		c.problem(proof.Changed, 0, "a row of the derived tables claims records that the log does not have")
-	} else if err == nil {
-		err = failure
+	if err == nil && c.newest.End() > c.upTo { // only a sender's record leads to a newer row
+		var later record.Range
+		_, later, err = d.DB.Span(ctx, record.All(record.Is("log", d.Log), record.Not(record.Below("seq", c.upTo)), record.Not(record.Is("route", record.RouteCollector))))
+		if err == nil && c.newest.End() > max(later.To, c.upTo) {
+			c.problem(proof.Changed, 0, "a row of the derived tables claims records that the log does not have")
+		}
 	}
 	return c.Findings, err
 }
@@ -84,9 +86,12 @@ func (c *checker) later(v store.Version) bool {
 // checkCalls takes each row's word for which events are its own, and makes sure that every event is named once.
 func (c *checker) checkCalls(ctx context.Context, events []record.Stored, seqs record.Range) error {
 	var jobs []*job
-	sums := map[*job]uint64{}
+	sums, places := map[*job]uint64{}, map[uint64]bool{}
 	err := c.CallsIn(ctx, seqs, func(row *store.CallRow) error {
-		if len(row.Seqs) == 0 && row.Hidden {
+		if places[row.Seq] {
+			c.problem(proof.Added, row.Seq, "the table of calls has two rows here")
+		}
+		if places[row.Seq] = true; len(row.Seqs) == 0 && row.Hidden {
 			return nil
 		}
 		twice := len(row.Seqs) > call.MostEvents

@@ -47,6 +47,8 @@ func TestVerifyFindsAWrongRowAndRebuilds(t *testing.T) {
 		"INSERT INTO " + calls + " SELECT * REPLACE (seq + 100000 AS seq) FROM " + calls + " WHERE tool_use_id = 'a5'",
 		"INSERT INTO " + calls + " SELECT * REPLACE (version + 1 AS version, 'failed' AS outcome) FROM " + calls + " WHERE tool_use_id = 'a5'",
 		"INSERT INTO " + calls + " SELECT * REPLACE ('other' AS log) FROM " + calls + " WHERE tool_use_id = 'a5'",
+		"INSERT INTO " + calls + " SELECT * REPLACE ((SELECT max(version) FROM " + sessions + ") + 1048576 AS version, true AS hidden) FROM " + calls + " LIMIT 1",
+		"INSERT INTO " + calls + " SELECT * REPLACE (host || ' ' AS host, true AS hidden, [] AS seqs, '{}' AS input) FROM " + calls + " LIMIT 1",
 		"ALTER TABLE " + sessions + " UPDATE cwd = '/' WHERE session = 'a'" + now,
 		"ALTER TABLE " + sessions + " DELETE WHERE session = 'a'" + now,
 		"INSERT INTO " + sessions + " SELECT * REPLACE ('c' AS session) FROM " + sessions + " LIMIT 1",
@@ -84,6 +86,19 @@ func TestLateEventsAndKillsGiveTheSameTables(t *testing.T) {
 	want := value(s, everything)
 	if s.Run("verify", "--rebuild"); value(s, everything) != want {
 		t.Error("the tables differ from those made at once")
+	}
+}
+
+func TestAPathThatALaterWitnessCorrectsIsNotFound(t *testing.T) {
+	s := ct.Serve(t)
+	c := ct.Bash("s", "c", "cd sub && cat .env")
+	c.Cwd = "/srv/sub"
+	s.Hook(c.Post(""))
+	s.Run("calls")
+	c.Cwd = "/srv"
+	s.Hook(c.Pre())
+	if wrong, right := s.Run("export", "--file", "/srv/sub/sub/.env"), s.Run("export", "--file", "/srv/sub/.env"); wrong != "" || right == "" {
+		t.Errorf("got %q and %q", wrong, right)
 	}
 }
 

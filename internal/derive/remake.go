@@ -12,7 +12,7 @@ import (
 )
 
 // Remake derives again every row that may rest on records which were blanked or deleted, and then has
-// m delete the rows' earlier versions. No call is missing meanwhile. The tables must be up to date.
+// m delete the rows' earlier versions. No call is missing meanwhile. The tables must be up to date, and have no other writer.
 func Remake(ctx context.Context, d store.Derived, m *store.Mutator, reach store.Reach) error {
 	end, err := d.End(ctx)
 	if err != nil {

@@ -2,6 +2,7 @@ package erasure_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -20,6 +22,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
 
 	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/pace"
 )
 
 func TestMain(m *testing.M) { ct.Main(m) }
@@ -264,4 +268,23 @@ func TestAHostThatNoLongerExists(t *testing.T) {
 		t.Error("after the expiry:", holding("timbuktu"))
 	}
 	s.Run(trusted...)
+}
+
+func TestErasingASessionThatGoesOn(t *testing.T) {
+	s := ct.Serve(t)
+	s.Import(private("busy", "zanzibar", 20)...)
+	ctx, stop := context.WithCancel(t.Context())
+	var hooks sync.WaitGroup
+	hooks.Go(func() {
+		for i := 0; pace.Sleep(ctx, 10*time.Millisecond); i++ {
+			_ = s.HookCommand(ct.Bash("busy", fmt.Sprint("later", i), "ls").Pre()).Run()
+		}
+	})
+	err := s.Command("erase", "--session", "busy", "--reason", "test", "--yes").Run()
+	stop()
+	hooks.Wait()
+	if out := s.Run("sessions", "--format", "jsonl"); err != nil || strings.Contains(out, "zanzibar") {
+		t.Errorf("got %s, %v", out, err)
+	}
+	s.Run("verify")
 }

@@ -40,6 +40,8 @@ type Remover struct {
 	Store func(context.Context) (*store.DB, error)
 	Seal  func(kind string, id record.ID, note any) error // returns when the record is durable
 	Sign  func(context.Context) error                     // returns when the store has a fresh checkpoint
+	// Exclusively runs work while nothing else writes the derived tables.
+	Exclusively func(work func() error) error
 }
 
 // A Result says what an erasure did, or would do.
@@ -247,7 +249,7 @@ func (r *Remover) apply(ctx context.Context, db *store.DB, m *store.Mutator, j *
 		if reach.Seqs.From >= reach.Seqs.To {
 			continue
 		}
-		if err := derive.Remake(ctx, store.Derived{DB: db, Log: s.Log}, m, reach); err != nil {
+		if err := r.Exclusively(func() error { return derive.Remake(ctx, store.Derived{DB: db, Log: s.Log}, m, reach) }); err != nil {
 			return fmt.Errorf("deriving calls and sessions again: %w", err)
 		}
 	}

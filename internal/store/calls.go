@@ -136,7 +136,7 @@ func (p *plan) fetch(ctx context.Context, refs []ref, take func(*CallRow) error)
 			wanted = append(wanted, sql("log = ? AND seq IN ?", log, set[uint64](list)))
 		}
 		rows = append(rows[:0], make([]CallRow, n)...)
-		err := unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", or(wanted...)), where(p.visible)), func(row *CallRow, _ int) error {
+		err := unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", or(wanted...)), where(sql("NOT hidden"), p.visible)), func(row *CallRow, _ int) error {
 			rows[index[place{row.Log, row.Seq}]] = *row
 			return nil
 		})

@@ -39,11 +39,12 @@ func (r *Reader) plan(ctx context.Context, f history.Filter) (p *plan, err error
 		flagged = sql("notEmpty(rules)")
 	}
 	p.lasting = and(oneOf("tool_use_id", f.ID), flagged, holds("rules", f.Rule), holds("severities", f.Severity), holdsSecret("secrets", f.Secret),
-		holds("arrayConcat(programs, other_programs)", f.Program), holds("arrayConcat(remotes, other_remotes)", f.Remote),
-		touches(f.File, "files_read", "files_written", "other_read", "other_written"), touches(f.Read, "files_read", "other_read"),
-		touches(f.Written, "files_written", "other_written"), texts)
+		holds("arrayConcat(programs, other_programs)", f.Program), holds("arrayConcat(remotes, other_remotes)", f.Remote), texts)
 	p.rest = and(startsWith("prompt_id", f.Prompt), oneOf("agent_id", f.Agent), oneOf("approval", f.Approval), inFolder(f.Cwd), oneOf("login_user", f.Login),
-		named("permission_mode", f.Mode), named("tool", f.Tool), named("mcp_server", f.MCP), oneOf("outcome", f.Outcome))
+		named("permission_mode", f.Mode), named("tool", f.Tool), named("mcp_server", f.MCP), oneOf("outcome", f.Outcome),
+		// A later witness may know better which folder the paths start from.
+		touches(f.File, "files_read", "files_written", "other_read", "other_written"), touches(f.Read, "files_read", "other_read"),
+		touches(f.Written, "files_written", "other_written"))
 	if len(f.Coverage) > 0 {
 		p.rest = and(p.rest, sql("? IN ?", coverageName(p.coverageCode()), f.Coverage))
 	}

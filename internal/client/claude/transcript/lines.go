@@ -92,3 +92,18 @@ func (ln line) split() (rows []line, whole bool) {
 	}
 	return rows, whole
 }
+
+// finished returns a file's last line up to the end of its last whole row, if more than one writer has been at it.
+// What follows may be half written.
+func (ln line) finished() line {
+	if !ln.open || ln.cut {
+		return ln
+	}
+	if err := decode(ln.text, &struct{}{}); errors.Is(err, io.ErrUnexpectedEOF) {
+		return ln
+	} else if rows, _ := ln.split(); len(rows) > 0 {
+		ln.end, ln.open = rows[len(rows)-1].end, false
+		ln.text = ln.text[:ln.end-ln.start]
+	}
+	return ln
+}

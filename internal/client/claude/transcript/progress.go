@@ -20,7 +20,7 @@ import (
 
 const (
 	progressName    = "transcripts.json"
-	progressVersion = 1
+	progressVersion = 2 // raise it whenever more can be read from the same files
 )
 
 // progress says how far each file has been acknowledged. It holds positions and

@@ -12,8 +12,11 @@ func TestRowsThatShareALine(t *testing.T) {
 		text   string
 		unread int
 	}{
-		"glued":            {prompt("s", "p") + strings.TrimSpace(use("s", "t1", "git push --force")) + result("s", "t1"), 0},
-		"after a torn one": {prompt("s", "p") + torn[:len(torn)/2] + use("s", "t1", "git push --force") + result("s", "t1"), 1},
+		"glued":                        {prompt("s", "p") + strings.TrimSpace(use("s", "t1", "git push --force")) + result("s", "t1"), 0},
+		"after a torn one":             {prompt("s", "p") + torn[:len(torn)/2] + use("s", "t1", "git push --force") + result("s", "t1"), 1},
+		"with no line end":             {prompt("s", "p") + strings.ReplaceAll(use("s", "t1", "git push --force")+result("s", "t1"), "\n", ""), 0},
+		"parted by returns":            {strings.ReplaceAll(prompt("s", "p")+use("s", "t1", "git push --force")+result("s", "t1"), "\n", "\r"), 0},
+		"a torn one before other news": {prompt("s", "p") + torn[:30] + `{"type":"system","sessionId":"s"}` + "\n" + use("s", "t1", "git push --force") + result("s", "t1"), 1},
 	} {
 		r := newRig(t)
 		r.add("s.jsonl", c.text)
@@ -64,4 +67,12 @@ func TestAMissingFileIsAFailure(t *testing.T) {
 		rowOf("user", "s", "r", `[{"type":"tool_result","tool_use_id":"t1","is_error":true,"content":"<tool_use_error>File does not exist.</tool_use_error>"}]`, ""))
 	r.run()
 	r.want("s Use t1, s Result t1 failed")
+}
+
+func TestAResultWithoutItsCallIsNamed(t *testing.T) {
+	r := newRig(t)
+	r.add("s.jsonl", prompt("s", "p"), result("s", "t1"))
+	if stats := r.run(); len(stats.Unread) != 1 || !strings.HasSuffix(stats.Unread[0], "s.jsonl:2") {
+		t.Errorf("got %q", stats.Unread)
+	}
 }

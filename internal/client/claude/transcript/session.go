@@ -58,12 +58,13 @@ type session struct {
 	turn     turn
 	open     []call
 	out      []Entry
+	orphan   bool // the line has a result whose call was not read
 }
 
 // read takes a line, and reports whether all of it was rows. Their entries are in s.out.
 func (s *session) read(ln line) bool {
-	if s.row(ln) {
-		return true
+	if s.orphan = false; s.row(ln) {
+		return !s.orphan
 	}
 	if ln.open { // it may be half written
 		return false
@@ -72,13 +73,13 @@ func (s *session) read(ln line) bool {
 	for _, row := range rows {
 		whole = s.row(row) && whole
 	}
-	return whole
+	return whole && !s.orphan
 }
 
 func (s *session) row(ln line) bool {
 	telling := func(word string) bool { return bytes.Contains(ln.text, []byte(word)) }
 	if !ln.open && ln.text[0] == '{' && ln.text[len(ln.text)-1] == '}' &&
-		!telling(`"tool_use"`) && !telling(`"user"`) && !telling(`"permission-mode"`) && !telling("updatedInput") {
+		!telling(`"tool_use"`) && !telling(`"user"`) && !telling(`"permission-mode"`) && !telling("updatedInput") && decode(ln.text, &struct{}{}) == nil {
 		return true
 	}
 	var r row
@@ -246,6 +247,8 @@ func (s *session) result(r *row, b *block) {
 	if c, ok := s.take(func(use *record.Event) bool { return use.ToolUseID == b.ToolUseID }); ok {
 		*e = c.Event // its cwd is the one from before a cd, and its session the original
 		e.Kind = record.TranscriptResult
+	} else {
+		s.orphan = true
 	}
 	if s.origins != nil {
 		e.Session = cmp.Or(s.origins(e.ToolUseID), e.Session)

@@ -182,6 +182,7 @@ func (r *run) read(ctx context.Context, path, root string) error {
 			r.skip(err)
 			return nil
 		}
+		ln = ln.finished()
 		good := len(ln.text) > 0 && s.read(ln)
 		if end || ln.open && !good {
 			s.finish()
