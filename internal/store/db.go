@@ -83,6 +83,12 @@ func (db *DB) preferred(ctx context.Context, wide bool) (clickhouse.Settings, er
 	return settings, nil
 }
 
+func (db *DB) may(preference string) bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.allowed[preference]
+}
+
 // prepare returns a fragment's text, and the context to run it with. That has no
 // deadline, which the driver would send as a setting; it still ends with ctx.
 func prepare(ctx context.Context, settings clickhouse.Settings, f fragment) (_ context.Context, text string, cancel func(), err error) {
@@ -127,7 +133,7 @@ func (db *DB) scan(ctx context.Context, settings clickhouse.Settings, f fragment
 }
 
 // read scans each row into the same places, and calls took after it. A query that
-// finds the server's memory taken by merges or other readers is tried again.
+// runs out of memory is tried again in smaller blocks: merges may have had it, or the inputs be large.
 func (db *DB) read(ctx context.Context, wide bool, f fragment, into []any, took func() error) error {
 	settings, err := db.preferred(ctx, wide)
 	if err != nil {
@@ -139,6 +145,9 @@ func (db *DB) read(ctx context.Context, wide bool, f fragment, into []any, took 
 		err := db.scan(ctx, settings, f, into, func() error { begun = true; return took() })
 		if begun || !OutOfMemory(err) || try == tries || !pause.Wait(ctx) {
 			return err
+		}
+		if db.may("max_block_size") {
+			settings["max_block_size"] = max(16, wideBlock>>(4*try))
 		}
 	}
 }

@@ -64,8 +64,8 @@ func windows[T any](ctx context.Context, db *DB, columns layout[T], seqOf func(*
 			read, order = append(read, *row), append(order, len(read))
 			return nil
 		})
-		if errors.Is(err, errTooMuch) {
-			span = max(1, min((part.To-part.From)/2, uint64(len(read))))
+		if errors.Is(err, errTooMuch) || OutOfMemory(err) && len(read) > 0 && part.To-part.From > 1 {
+			span = max(1, min(part.To-part.From, uint64(len(read)))/2)
 			continue
 		} else if err != nil {
 			return err

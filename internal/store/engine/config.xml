@@ -17,6 +17,8 @@
   <!-- The cgroup may be a whole login session, whose other programs must not count against the limit. -->
   <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
   <memory_worker_period_ms>500</memory_worker_period_ms>
+  <!-- Freed pages count against the limit until they are given back. -->
+  <memory_worker_purge_dirty_pages_threshold_ratio>0.05</memory_worker_purge_dirty_pages_threshold_ratio>
   <merges_mutations_memory_usage_soft_limit>{{.Share 4}}</merges_mutations_memory_usage_soft_limit>
   <mark_cache_size>{{.Share 32}}</mark_cache_size>
   <index_mark_cache_size>{{.Share 64}}</index_mark_cache_size>
@@ -44,6 +46,8 @@
     <number_of_free_entries_in_pool_to_execute_mutation>1</number_of_free_entries_in_pool_to_execute_mutation>
     <number_of_free_entries_in_pool_to_lower_max_size_of_merge>1</number_of_free_entries_in_pool_to_lower_max_size_of_merge>
     <number_of_free_entries_in_pool_to_execute_optimize_entire_partition>1</number_of_free_entries_in_pool_to_execute_optimize_entire_partition>
+    <!-- A granule is read whole, several times over. This also holds for the new parts of a table that 0.1.0 made. -->
+    <index_granularity_bytes>2097152</index_granularity_bytes>
     <merge_max_block_size_bytes>{{.Share 256}}</merge_max_block_size_bytes>
     <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
     <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
