@@ -111,6 +111,9 @@ func (t Target) Open() (*DB, error) {
 	if o.DialTimeout == 0 {
 		o.DialTimeout = 10 * time.Second
 	}
+	if o.ReadTimeout == 0 {
+		o.ReadTimeout = time.Hour // the driver gives a whole answer this long, however fast it flows
+	}
 	if o.MaxOpenConns == 0 {
 		o.MaxOpenConns, o.MaxIdleConns = 32, 2
 	}

@@ -37,23 +37,26 @@ func (p *plan) ownSQL(ctx context.Context, out *answer) error {
 	if err := out.row(columns); err != nil {
 		return err
 	}
-	values := make([]any, len(types))
+	places, values := make([]any, len(types)), make([]any, len(types))
 	take := out.rows(func() any { return values })
 	for rows.Next() {
 		for i, t := range types {
-			values[i] = new(any)
-			if t.ScanType() != nil {
-				values[i] = reflect.New(t.ScanType()).Interface()
+			switch {
+			case isPlain(places[i]): // the driver overwrites all of it
+			case t.ScanType() != nil:
+				places[i] = reflect.New(t.ScanType()).Interface()
+			default:
+				places[i] = new(any)
 			}
 		}
-		if err := rows.Scan(values...); err != nil {
+		if err := rows.Scan(places...); err != nil {
 			return err
 		}
-		for i, v := range values {
-			if text, ok := v.(*string); ok && columns[i] == "input" && strings.HasPrefix(*text, "{") && jsontext.Value(*text).IsValid(call.Lenient) {
+		for i, place := range places {
+			if text, ok := place.(*string); ok && columns[i] == "input" && strings.HasPrefix(*text, "{") && jsontext.Value(*text).IsValid(call.Lenient) {
 				values[i] = jsontext.Value(*text)
-			} else {
-				values[i] = plain(reflect.ValueOf(v))
+			} else if values[i] = place; !isPlain(place) {
+				values[i] = plain(reflect.ValueOf(place))
 			}
 		}
 		if err := take(); err != nil {
@@ -61,6 +64,15 @@ func (p *plan) ownSQL(ctx context.Context, out *answer) error {
 		}
 	}
 	return rows.Err()
+}
+
+// isPlain reports whether a place holds one of the common types, which JSON takes as they are.
+func isPlain(place any) bool {
+	switch place.(type) {
+	case *string, *bool, *int32, *uint32, *int64, *uint64, *time.Time, *[]string, *[]uint64:
+		return true
+	}
+	return false
 }
 
 // plain returns a value of any ClickHouse type as one that JSON can hold.
