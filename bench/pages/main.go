@@ -51,8 +51,8 @@ func run() error {
 func measure(base string) error {
 	fmt.Printf("%-10s %8s %8s %8s %8s\n", "page", "KiB", "first", "median", "slowest")
 	link, session := regexp.MustCompile(`"\./(session\?[^"#]*)`), ""
-	for _, name := range []string{"overview", "search", "sessions", "session", "findings", "secrets", "coverage"} {
-		path, special := map[string]string{"overview": "", "session": session}[name]
+	for _, name := range []string{"overview", "search", "sessions", "session", "findings", "secrets", "coverage", "all time"} {
+		path, special := map[string]string{"overview": "", "session": session, "all time": "?since=10y"}[name]
 		if !special {
 			path = name
 		}

@@ -18,7 +18,7 @@ func sqlCommand(a *app) *cobra.Command {
 	return a.reading(&cobra.Command{
 		Use:   "sql QUERY",
 		Short: "Run a read-only ClickHouse query (for auditors)",
-		Long: `Run a ClickHouse query on the table events and the views calls and sessions.
+		Long: `Run a ClickHouse query on events, calls and sessions.
 It can only read. With - as QUERY, the query comes from standard input.`,
 		Example: `  tooltrail sql "SELECT tool, count() FROM calls GROUP BY tool"
   tooltrail sql "DESCRIBE calls"`,
