@@ -33,7 +33,7 @@ func (e *exam) checkCollector(ctx context.Context) {
 		start, restart = "sudo systemctl enable --now tooltrail", "run: sudo systemctl restart tooltrail-events.socket tooltrail-query.socket tooltrail"
 	}
 	status, err := e.askStatus(ctx)
-	for err == nil && status.StoreError != "" && status.Now.Sub(status.Started).Abs() < patience {
+	for err == nil && (status.StoreError != "" || status.CallsError != "") && status.Now.Sub(status.Started).Abs() < patience {
 		time.Sleep(100 * time.Millisecond) // it has only just started, and its store may be about to
 		status, err = e.askStatus(ctx)
 	}
