@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tooltrail/tooltrail/internal/record"
-
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 	"github.com/tooltrail/tooltrail/internal/client/claude"
+	"github.com/tooltrail/tooltrail/internal/record"
 )
 
 func bash(command string) *record.Event {
@@ -211,8 +211,8 @@ func TestMemoryGrowsWithTheCommand(t *testing.T) {
 }
 
 func FuzzCommand(f *testing.F) {
-	for _, p := range programs {
-		name := before(p.names, " ")
+	for _, x := range catalogue.Examples() {
+		name := before(x.Command, " ")
 		f.Add(name + " -x")
 		f.Add(`(cd $d; echo | ` + name + ` -F a=@ $'\xff' h:/ <f >/dev/tcp/$x)`)
 	}

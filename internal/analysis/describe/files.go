@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
@@ -141,7 +142,7 @@ func zip(s *Step, words []shell.Word) {
 func tar(s *Step, words []shell.Word) {
 	o := *s.options
 	if style := s.Args[0].Value; !strings.HasPrefix(style, "-") { // tar czf
-		o = shell.Syntax{Valued: tarValued}.Parse(slices.Concat([]shell.Word{shell.Literal("-"+strings.ReplaceAll(style, "f", ""), 0)}, s.Args[1:]))
+		o = shell.SyntaxOf(catalogue.Of(s.Program)).Parse(slices.Concat([]shell.Word{shell.Literal("-"+strings.ReplaceAll(style, "f", ""), 0)}, s.Args[1:]))
 		if words = o.Operands; strings.Contains(style, "f") && len(words) > 0 {
 			o.Flags, words = append(o.Flags, shell.Flag{Name: "-f", Value: words[0]}), words[1:]
 		}

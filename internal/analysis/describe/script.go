@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
@@ -18,7 +19,8 @@ type Step struct {
 	Hosts   []string
 	Uploads []string // files sent to a host; "-" is standard input
 
-	options *shell.Options // if they have been parsed
+	options *shell.Options // of Args, if they have been parsed
+	line    *shell.Options // the same, of Line
 	vars    map[string]string
 	dropped map[string]bool // variables that a bound kept out of vars
 	partial bool            // a bound kept a path or a host from being worked out
@@ -26,10 +28,13 @@ type Step struct {
 
 // Options returns the step's flags and operands, as far as its program is known.
 func (s *Step) Options() shell.Options {
-	if s.options != nil {
-		return *s.options
+	if s.line == nil {
+		s.line = s.options
 	}
-	return programOf(s.Program).Parse(s.Args)
+	if s.line == nil || len(s.Line()) != len(s.Args) && s.line == s.options {
+		s.line = new(shell.SyntaxOf(catalogue.Of(s.Program)).Parse(s.Line()))
+	}
+	return *s.line
 }
 
 // Path resolves one of the step's words as a path.

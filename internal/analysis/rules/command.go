@@ -39,9 +39,9 @@ var fields = sync.OnceValue(func() map[string]property[*command] {
 	return map[string]property[*command]{
 		"program":  text(func(c *command) string { return c.Program }),
 		"verb":     text(func(c *command) string { return verb(c.Step) }),
-		"line":     text(func(c *command) string { return strings.Join(mapped(c.Args, value), " ") }),
+		"line":     text(func(c *command) string { return strings.Join(mapped(c.Line(), value), " ") }),
 		"place":    text(func(c *command) string { return [...]string{"local", "remote", "container"}[c.Place] }),
-		"args":     texts(func(c *command) []string { return mapped(c.Args, value) }),
+		"args":     texts(func(c *command) []string { return mapped(c.Line(), value) }),
 		"operands": texts(func(c *command) []string { return mapped(c.Options().Operands, value) }),
 		"paths":    texts(func(c *command) []string { return mapped(c.Options().Operands, c.Path) }),
 		"env": texts(func(c *command) []string {

@@ -1,6 +1,10 @@
 package shell
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
+)
 
 // Syntax says how a program reads its options. Lists are separated by spaces
 // and keep their dashes: "-u --user -name".
@@ -11,6 +15,11 @@ type Syntax struct {
 	Attached string
 	// Stop ends the options at the first operand, as wrappers do.
 	Stop bool
+}
+
+// SyntaxOf returns how a program of the catalogue reads its options.
+func SyntaxOf(p *catalogue.Program) Syntax {
+	return Syntax{Valued: p.Valued, Attached: p.Attached, Stop: p.Stop}
 }
 
 // Flag is one option, with its dashes: "-rf" gives "-r" and "-f".

@@ -42,6 +42,7 @@ type scope struct {
 	fed               bool   // standard input comes from a command that piped does not list
 	placeholder       string // what find or xargs replaces
 	appends           bool   // xargs adds words to the command
+	packaged          bool   // the next command is named as a package
 	wrappers, nesting int
 }
 

@@ -74,7 +74,8 @@ type Command struct {
 	Parent *Command
 
 	stdin *Word
-	fed   bool // as of its scope
+	fed   bool   // as of its scope
+	line  []Word // of a runner
 }
 
 // Place is where a command runs.
@@ -124,6 +125,14 @@ func (r Redirect) Writes() bool {
 // Stdin is the heredoc or here-string that the command reads, its own or a
 // wrapper's, or nil.
 func (c *Command) Stdin() *Word { return c.stdin }
+
+// Line returns Args, and for a runner such as npx the command that it is given as well.
+func (c *Command) Line() []Word {
+	if c.line != nil {
+		return c.line
+	}
+	return c.Args
+}
 
 // Wrappers names the programs the command runs under, outermost first.
 func (c *Command) Wrappers() []string {

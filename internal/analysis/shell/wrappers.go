@@ -4,81 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 )
-
-// wrapper says how a program finds the command it runs.
-type wrapper struct {
-	program  string
-	verbs    string // subcommands, one of which must come first: "exec run"
-	valued   string // options that take a value
-	attached string // options whose value, if any, is the rest of their word
-	skip     int    // operands before the command; with a place, the first is the target
-	place    Place
-	code     string // options whose value is shell text
-	inert    string // options with which nothing is run
-	joins    bool   // the operands are joined into shell text
-	assigns  bool   // NAME=value may come before the command
-	dashes   bool   // the command is what follows "--"
-	only     bool   // the command is only ever the value of a code option
-	shell    bool   // with no command, standard input is shell text
-	login    string // options without one of which it starts no shell
-	feeds    bool   // standard input is used up, not passed on
-}
-
-const (
-	containerValued = "-e --env --env-file -u --user -w --workdir -v --volume -p --publish --name --network --net " +
-		"--entrypoint --mount -l --label -h --hostname -m --memory --cpus --platform --restart --add-host --cap-add " +
-		"--cap-drop --device --dns --gpus --link --log-driver --log-opt --pid --ipc --pull --security-opt --shm-size " +
-		"--tmpfs --ulimit --volumes-from --group-add --expose --runtime --userns --health-cmd --secret --index " +
-		"-H --host --context -f --file --project-name --profile --project-directory"
-	kubeValued = "-n --namespace -c --container --context --kubeconfig --cluster --user --token -s --server --as --image --env"
-	sshValued  = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w"
-	suValued   = "-c --command -s --shell -g --group -G -w"
-)
-
-var wrappers = [...]wrapper{
-	{program: "sudo", valued: "-u --user -g --group -h --host -p --prompt -C -D --chdir -R -r -t -T -U", inert: "-l --list -e --edit", assigns: true, shell: true, login: "-s --shell -i --login"},
-	{program: "doas run0 pkexec", valued: "-u --user -C"},
-	{program: "env", valued: "-u --unset -C --chdir -S --split-string", code: "-S --split-string", assigns: true},
-	{program: "command", inert: "-v -V"},
-	{program: "builtin nohup setsid busybox unbuffer chronic caffeinate torsocks proxychains proxychains4 eatmydata fakeroot"},
-	{program: "exec", valued: "-a"},
-	{program: "time", valued: "-f --format -o --output"},
-	{program: "timeout", valued: "-s --signal -k --kill-after", skip: 1},
-	{program: "nice ionice", valued: "-n --adjustment -c --class", inert: "-p"},
-	{program: "stdbuf", valued: "-i -o -e"},
-	{program: "taskset chrt", skip: 1, inert: "-p"},
-	{program: "chroot gosu su-exec setuidgid", valued: "--userspec --groups", skip: 1},
-	{program: "flock", valued: "-w --timeout -E -c --command", skip: 1, code: "-c --command"},
-	{program: "strace ltrace", valued: "-e -o -p -s -u -E -P"},
-	{program: "nsenter", valued: "-t --target -S -G"},
-	{program: "unshare setpriv", valued: "-R -w -S -G --reuid --regid"},
-	{program: "systemd-run", valued: "-u --unit -p --property -E --setenv --uid --gid -M --machine --slice --description --on-calendar --on-active"},
-	{program: "sshpass", valued: "-p -f -d -P"},
-	{program: "xargs", valued: "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --max-procs -s", attached: "-i", feeds: true},
-	{program: "watch", valued: "-n --interval", joins: true},
-	{program: "eval", joins: true},
-	{program: "su", valued: suValued, code: "-c --command", only: true, shell: true},
-	{program: "runuser", valued: suValued + " -u --user", code: "-c --command", dashes: true},
-	{program: "script sg", valued: "-c --command", code: "-c --command", only: true},
-	{program: "uv poetry pipenv pdm hatch conda", verbs: "run", valued: "--with --python -p --project --directory --env-file --extra --group -n --name"},
-	{program: "bundle", verbs: "exec"},
-	{program: "ssh autossh", valued: sshValued + " -M", skip: 1, place: Remote, joins: true, shell: true},
-	{program: "docker podman nerdctl docker-compose podman-compose", verbs: "exec run", valued: containerValued, skip: 1, place: Container, shell: true},
-	{program: "kubectl oc", verbs: "exec run debug", valued: kubeValued, skip: 1, place: Container, dashes: true},
-	{program: "lxc incus", verbs: "exec", valued: "--env --user --cwd", skip: 1, place: Container},
-}
-
-var wrapperOf = sync.OnceValue(func() map[string]*wrapper {
-	byName := map[string]*wrapper{}
-	for i := range wrappers {
-		for name := range strings.FieldsSeq(wrappers[i].program) {
-			byName[name] = &wrappers[i]
-		}
-	}
-	return byName
-})
 
 // IsShell reports whether program reads shell text.
 func IsShell(program string) bool {
@@ -105,8 +33,11 @@ func (s scope) run(argv []Word) *Command {
 	if s.isPattern(c.Program) {
 		s.script.Incomplete = true
 	}
-	w, read := wrapperOf()[c.Program], readerOf(c.Program)
-	if w == nil && read == nil {
+	if s.packaged {
+		c.Program, s.packaged = unversioned(c.Program), false
+	}
+	p, read := catalogue.Of(c.Program), readerOf(c.Program)
+	if p.Wrappers == nil && read == nil {
 		return c
 	}
 	if s.wrappers++; s.wrappers > maxWrappers {
@@ -114,11 +45,39 @@ func (s scope) run(argv []Word) *Command {
 		return c
 	}
 	s.wrapper = c
-	if w != nil {
-		return s.unwrap(c, w)
+	if read != nil {
+		read(s, c)
+		return c
 	}
-	read(s, c)
+	for i := range p.Wrappers {
+		w := &p.Wrappers[i]
+		syntax := Syntax{Valued: w.Valued, Attached: p.Attached, Stop: true}
+		if rest, ok := afterVerbs(syntax, w.Verbs, c.Args); ok {
+			return s.unwrap(c, w, syntax, rest)
+		}
+	}
 	return c
+}
+
+// unversioned turns prisma@5 or ruff==0.6 into the program's name.
+func unversioned(name string) string {
+	if end := strings.IndexAny(name, "@=<>["); end > 0 {
+		return name[:end]
+	}
+	return name
+}
+
+// afterVerbs returns what follows a wrapper's subcommands, if they are given.
+func afterVerbs(syntax Syntax, verbs []string, args []Word) (rest []Word, given bool) {
+	for _, choices := range verbs {
+		operands := syntax.Parse(args).Operands
+		if len(operands) > 0 && Listed(choices, operands[0].Value) {
+			args = operands[1:]
+		} else if !strings.HasSuffix(choices, " ?") {
+			return nil, false
+		}
+	}
+	return args, true
 }
 
 // readerOf returns what finds the commands of a program that no wrapper describes, or nil.
@@ -143,68 +102,92 @@ func readerOf(program string) func(scope, *Command) {
 	return nil
 }
 
-func (s scope) unwrap(c *Command, w *wrapper) *Command {
-	syntax := Syntax{Valued: w.valued, Attached: w.attached, Stop: !w.only}
-	rest := c.Args
-	if w.verbs != "" {
-		rest = syntax.Parse(rest).Operands
-		if len(rest) > 0 && Listed("compose container", rest[0].Value) {
-			rest = syntax.Parse(rest[1:]).Operands
-		}
-		if len(rest) == 0 || !Listed(w.verbs, rest[0].Value) {
-			return c
-		}
-		rest = rest[1:]
-	}
+var places = map[string]Place{"remote": Remote, "container": Container}
+
+// unwrap adds the command that is in rest, which ends c's arguments.
+func (s scope) unwrap(c *Command, w *catalogue.Wrapper, syntax Syntax, rest []Word) *Command {
+	syntax.Stop = !w.Only
 	options := syntax.Parse(rest)
-	if rest = options.Operands; options.Has(w.inert) || len(rest) < w.skip {
+	if options.Has(w.Inert) || len(options.Operands) < w.Skip {
 		return c
 	}
-	if w.skip > 0 {
-		if w.place != Local {
-			s.place, s.target = w.place, rest[0].Value
-		}
-		options = syntax.Parse(rest[1:]) // options may follow the host, too
-		rest = options.Operands
+	if w.Runner {
+		c.line = c.Args
 	}
-	if code, ok := options.Value(w.code); ok {
+	if w.Place != "" {
+		s.place, s.target = places[w.Place], c.Program
+	}
+	operands := options.Operands
+	if w.Skip > 0 {
+		if w.Place != "" {
+			s.target = operands[0].Value
+		}
+		options = syntax.Parse(operands[1:]) // options may follow the host, too
+		operands = options.Operands
+	}
+	if code, ok := options.Value(w.Code); ok {
 		c.Args = slices.DeleteFunc(slices.Clone(c.Args), func(a Word) bool { return a.Value == code.Value })
 		s.code(c, code)
 		return c
 	}
-	if w.only || w.dashes && !slices.ContainsFunc(c.Args, func(a Word) bool { return a.Value == "--" }) {
-		rest = nil
-	}
+	rest = commandOf(w, rest, operands)
 	c.Args = c.Args[:len(c.Args)-len(rest)]
-	for w.assigns && len(rest) > 0 {
+	for w.Assigns && len(rest) > 0 {
 		assign, ok := assignment(rest[0])
 		if !ok {
 			break
 		}
 		c.Assigns, rest = append(c.Assigns, assign), rest[1:]
 	}
-	if w.feeds {
+	if w.Feeds {
 		s.piped, s.stdin, s.fed = nil, nil, false
 		s.placeholder = placeholder(options)
 		s.appends = s.placeholder == ""
 	}
 	switch {
 	case len(rest) == 0:
-		if s.appends && !w.feeds { // the command is among the words that are added
+		if s.appends && !w.Feeds && !w.Runner { // the command is among the words that are added
 			s.script.Incomplete = true
 		}
-		if w.shell && w.place != Container && (w.login == "" || options.Has(w.login)) {
+		if w.Shell && places[w.Place] != Container && (w.Login == "" || options.Has(w.Login)) {
 			s.input(c)
 		}
-	case w.joins:
+	case w.Joins:
 		s.code(c, Join(rest))
 	default:
 		next := len(s.script.Commands)
+		s.packaged = w.Package
 		innermost := s.run(rest)
 		c.Wrapped = s.script.Commands[next]
 		return innermost
 	}
 	return c
+}
+
+// commandOf returns the end of args that is a command. The operands are those after the wrapper's own.
+func commandOf(w *catalogue.Wrapper, args, operands []Word) []Word {
+	after := func(list string, within []Word) []Word {
+		at := slices.IndexFunc(within, func(a Word) bool { return Listed(list, a.Value) })
+		if at < 0 {
+			return nil
+		}
+		return args[at+1:]
+	}
+	switch {
+	case w.Only:
+		return nil
+	case w.Dashes:
+		return after("--", args)
+	case w.Module != "" && len(w.Verbs) == 0: // after a script's name, options are the script's
+		return after(w.Module, args[:len(args)-len(operands)])
+	case w.Module != "":
+		return after(w.Module, args)
+	case w.Tools && len(operands) > 0:
+		if p := catalogue.Of(operands[0].Value); p.Kind != catalogue.Service && (p.Actions == nil || p.Operands != "") {
+			return nil
+		}
+	}
+	return operands
 }
 
 // placeholder returns the text that xargs replaces with its input, if any.
