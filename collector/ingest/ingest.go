@@ -12,6 +12,7 @@ import (
 	"github.com/tooltrail/tooltrail/redact"
 
 	"github.com/tooltrail/tooltrail/collector/logbook"
+	"github.com/tooltrail/tooltrail/internal/analysis/drafts"
 	"github.com/tooltrail/tooltrail/internal/call"
 	"github.com/tooltrail/tooltrail/internal/capture/spool"
 	"github.com/tooltrail/tooltrail/internal/config"
@@ -45,6 +46,8 @@ type Ingest struct {
 	Options
 	pipeline atomic.Pointer[pipeline] // replaced whole by a reload
 	quotas   *quotas
+	drafts   *drafts.Memory
+	turns    turns
 
 	spooling sync.Mutex // one round of the drain at a time
 	drain    *spool.Drain
@@ -54,7 +57,8 @@ type Ingest struct {
 
 // New returns an ingest whose sources do nothing until they are run.
 func New(o Options, settings config.Config) (*Ingest, error) {
-	c := &Ingest{Options: o, quotas: newQuotas(settings.Limits), drain: spool.NewDrain(o.Places.Spool)}
+	c := &Ingest{Options: o, quotas: newQuotas(settings.Limits), drain: spool.NewDrain(o.Places.Spool), drafts: drafts.New(), turns: newTurns()}
+	c.recall()
 	return c, c.Configure(settings)
 }
 

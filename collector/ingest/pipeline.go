@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/describe"
+	"github.com/tooltrail/tooltrail/internal/analysis/drafts"
 	"github.com/tooltrail/tooltrail/internal/analysis/rules"
 	"github.com/tooltrail/tooltrail/internal/capture/intake"
 	"github.com/tooltrail/tooltrail/internal/config"
@@ -21,6 +22,8 @@ type pipeline struct {
 	*intake.Cleaner
 	settings config.Config
 	rules    *rules.Set
+	drafts   *drafts.Memory
+	turns    turns
 
 	seed     maphash.Seed
 	reviews  *recent.Map[reviewKey, *review] // so that a call is described once, not three times
@@ -38,11 +41,15 @@ type reviewKey struct {
 	input   intake.Digest
 	context uint64
 	cut     bool
+	call    uint64 // if the review rests on what the session wrote before it
 }
 
 // A review is all that follows from a call's tool, input, cwd and mode.
 type review struct {
 	record.Description
+	activity        record.Activity
+	drafts          []describe.Draft
+	wanted          []string
 	understood      bool
 	matched         []*rules.Rule
 	ids, severities []string
@@ -59,7 +66,7 @@ func (c *Ingest) Configure(settings config.Config) error {
 		return err
 	}
 	c.pipeline.Store(&pipeline{
-		Cleaner: cleaner, settings: settings, rules: set, seed: maphash.MakeSeed(),
+		Cleaner: cleaner, settings: settings, rules: set, drafts: c.drafts, turns: c.turns, seed: maphash.MakeSeed(),
 		reviews:  recent.New[reviewKey, *review](2 << 20),
 		inputs:   recent.New[uint64, witness](4 << 10),
 		sessions: recent.New[uint64, struct{}](4 << 10),
@@ -76,15 +83,23 @@ func (p *pipeline) hash(uid uint32, a, b, c string) uint64 {
 
 // process completes a record, and reports whether it redacted anything.
 func (p *pipeline) process(r *record.Record) (found bool, v *review) {
+	lane := p.turns.take(len(r.Input) + len(r.Text))
+	defer lane.leave()
 	found = p.Clean(&r.Event)
+	r.AddedContent.Activity, r.AddedFacts.Described = record.Activity{}, false // not the sender's to say
 	r.Secrets = markers(r)
 	p.spotEcho(r)
 	if r.Tool == "" || r.Kind == record.Malformed {
 		return found, &unread
 	}
 	digest := p.Digest(r.Input)
-	v = p.review(&r.Event, digest)
+	key := reviewKey{input: digest, context: p.hash(0, r.Tool, r.Cwd, r.PermissionMode), cut: r.Kind == record.PreToolUse && r.CutBytes > 0}
+	v = p.review(&r.Event, key, nil)
+	if p.drafts.Knows(r, v.wanted) {
+		v = p.reviewRun(r, key, lane)
+	}
 	r.Description, r.Rules, r.Severities = v.Description, v.ids, v.severities
+	r.AddedContent.Activity, r.AddedFacts.Described = v.activity, !slices.Contains(v.matched, &notDescribed)
 	if r.ToolUseID != "" && r.Kind != record.PermissionRequest {
 		call := p.hash(r.UID, r.Session, r.ToolUseID, "")
 		earlier, _ := p.inputs.Get(call)
@@ -102,8 +117,21 @@ var (
 	notDescribed = rules.Rule{ID: "not-described", Severity: rules.High, Guard: rules.Ask, Reason: "tooltrail's analysis failed on the call"}
 )
 
-func (p *pipeline) review(e *record.Event, input intake.Digest) (v *review) {
-	key := reviewKey{input, p.hash(0, e.Tool, e.Cwd, e.PermissionMode), e.Kind == record.PreToolUse && e.CutBytes > 0}
+// reviewRun reviews a call that runs a file which its session wrote. Its later
+// events get the same review, whatever has become of the file by then.
+func (p *pipeline) reviewRun(r *record.Record, key reviewKey, held lane) *review {
+	if held == nil { // a short command can run a long script
+		defer p.turns.take(describe.MaxDraft).leave()
+	}
+	id := r.ToolUseID
+	if id == "" {
+		id = string(r.ID[:])
+	}
+	key.call = p.hash(r.UID, r.Session, id, r.Route)
+	return p.review(&r.Event, key, p.drafts.Before(r))
+}
+
+func (p *pipeline) review(e *record.Event, key reviewKey, earlier describe.Earlier) (v *review) {
 	v, ok := p.reviews.Get(key)
 	if ok {
 		return v
@@ -115,12 +143,15 @@ func (p *pipeline) review(e *record.Event, input intake.Digest) (v *review) {
 			v = &review{matched: []*rules.Rule{&notDescribed}, ids: []string{notDescribed.ID}, severities: []string{notDescribed.Severity}}
 		}
 	}()
-	facts := describe.Call(e)
-	v = &review{Description: facts.Description, understood: facts.Understood(), matched: p.rules.Match(e, facts)}
+	facts := describe.CallAfter(e, earlier)
+	v = &review{
+		Description: facts.Description, activity: facts.Activity, drafts: facts.Drafts, wanted: facts.Wanted,
+		understood: facts.Understood(), matched: p.rules.Match(e, facts),
+	}
 	for _, rule := range v.matched {
 		v.ids, v.severities = append(v.ids, rule.ID), append(v.severities, rule.Severity)
 	}
-	p.reviews.Put(key, v, 512+len(e.Input)) // its strings may hold the input's memory
+	p.reviews.Put(key, v, 512+len(e.Input)+facts.Followed()) // its strings may hold their memory
 	return v
 }
 

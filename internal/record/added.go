@@ -1,6 +1,8 @@
 package record
 
 import (
+	"reflect"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -10,11 +12,19 @@ import (
 type AddedFacts struct {
 	ClientVersion string `json:"client_version,omitzero"`
 	ParentCall    string `json:"parent_call,omitzero"` // the call that started the event's subagent
+
+	// Described says that the call's Activity was worked out, so that an empty one means none.
+	Described  bool `json:"described,omitzero"`
+	FileChange `json:",inline"`
 }
 
 // AddedContent is the same for what can be erased.
 type AddedContent struct {
 	GitBranch string `json:"git_branch,omitzero"`
+
+	Activity `json:",inline"`
+	Patch    jsontext.Value `json:"patch,omitzero"` // a Patch
+	Git      Git            `json:"git,omitzero"`
 }
 
 // Extension holds the columns that format 2 adds: a fact, and then content. Both
@@ -35,8 +45,8 @@ func (r *Record) Format() byte {
 // Pack stores what the event adds. Added content comes with added facts, even if
 // they are {}, so that the record keeps its format once it is erased.
 func (r *Record) Pack() {
-	if r.AddedContent != (AddedContent{}) {
-		r.MoreContent, _ = json.Marshal(r.AddedContent, jsontext.AllowInvalidUTF8(true)) // plain strings
+	if !reflect.ValueOf(&r.AddedContent).Elem().IsZero() {
+		r.MoreContent, _ = json.Marshal(&r.AddedContent, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // Clean left the patch valid
 	}
 	if r.AddedFacts != (AddedFacts{}) || len(r.MoreContent) > 0 {
 		r.MoreFacts, _ = json.Marshal(r.AddedFacts, jsontext.AllowInvalidUTF8(true))
@@ -49,4 +59,12 @@ func (r *Record) Added() (facts AddedFacts) {
 		_ = json.Unmarshal(r.MoreFacts, &facts, jsontext.AllowInvalidUTF8(true)) // verify finds one that was altered
 	}
 	return facts
+}
+
+// AddedText returns the stored content of format 2, in the same way.
+func (r *Record) AddedText() (content AddedContent) {
+	if len(r.MoreContent) > 0 {
+		_ = json.Unmarshal(r.MoreContent, &content, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	}
+	return content
 }

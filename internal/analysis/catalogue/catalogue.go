@@ -25,6 +25,7 @@ type Program struct {
 	Instead                   string // options that stand for those operands
 	InPlace                   string // options with which the files read are written too
 	URLs                      bool   // a URL among the arguments is contacted
+	Text                      bool   // none is, although nothing reads its operands
 	Database                  bool   // standard input is SQL
 	Interpreter               bool   // its first operand is a script, which may be a program of the table
 
@@ -81,7 +82,7 @@ type Install struct {
 	First bool // only the first operand is one, and the rest are its arguments
 }
 
-// A Pattern describes a command line. Each part is a list of choices, in which * is any text.
+// A Pattern describes a command line. Each part is a list of choices, in which * is any text and ? any byte.
 type Pattern struct {
 	Words  [][]string // the leading operands, in lower case; nil stands for any number of others
 	With   [][]string // options or arguments, of each of which lists one is given
@@ -131,6 +132,9 @@ func List(name string) []string {
 	}
 	return words
 }
+
+// HasList reports whether there is a list of that name.
+func HasList(name string) bool { return table().lists[name] != nil }
 
 // Set returns a function that reports whether a word is in a named list.
 func Set(name string) func(word string) bool {

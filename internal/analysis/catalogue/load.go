@@ -61,6 +61,7 @@ func load(from fs.FS) *loader {
 		}
 	}
 	for _, p := range l.programs {
+		p.URLs = p.URLs || p.Operands == "" && !p.Text
 		for i := range p.Wrappers {
 			p.Wrappers[i].Valued = union(p.Valued, p.Wrappers[i].Valued)
 		}
@@ -124,7 +125,7 @@ func union(a, b string) string {
 // The keys of clauses that are a list of options, and of those that are one word.
 var (
 	optionKeys = []string{"valued", "reads", "writes", "hosts", "sql", "scripts", "instead", "attached", "inplace", "harmless", "switches"}
-	markKeys   = []string{"stop", "urls", "database", "interpreter"}
+	markKeys   = []string{"stop", "urls", "database", "interpreter", "text"}
 )
 
 // takeValues is how many of optionKeys, from the first, list options that take a value.
@@ -134,7 +135,9 @@ func (p *Program) options() [11]*string {
 	return [...]*string{&p.Valued, &p.Reads, &p.Writes, &p.Hosts, &p.SQL, &p.Scripts, &p.Instead, &p.Attached, &p.InPlace, &p.Harmless, &p.Switches}
 }
 
-func (p *Program) marks() [4]*bool { return [...]*bool{&p.Stop, &p.URLs, &p.Database, &p.Interpreter} }
+func (p *Program) marks() [5]*bool {
+	return [...]*bool{&p.Stop, &p.URLs, &p.Database, &p.Interpreter, &p.Text}
+}
 
 func (p *Program) merge(more *Program) {
 	for i, list := range p.options() {
@@ -201,7 +204,7 @@ func (l *loader) clause(p *Program, words []string) (err error) {
 
 func (l *loader) pattern(p *Pattern, words []string) error {
 	for _, word := range words {
-		choices, err := l.choices(strings.TrimLeft(word, "?!"))
+		choices, err := l.choices(strings.TrimPrefix(strings.TrimPrefix(word, "?"), "!"))
 		switch {
 		case err != nil:
 			return err

@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -24,13 +25,34 @@ func TestCatalogueExamples(t *testing.T) {
 			found = f.Hosts
 		case "sql":
 			found = f.SQL
-		case catalogue.Nothing:
-			if found = slices.Concat(f.Written, f.SQL); found == nil {
+		case "deletes":
+			found, object = f.Activity.Deleted, join("/w", object)
+		case "installs":
+			found = f.Activity.Packages
+		case catalogue.Fetch, catalogue.Send:
+			found, object = []string{fmt.Sprint(f.Activity.Fetches, f.Activity.Sends)}, fmt.Sprint(claim == catalogue.Fetch, claim == catalogue.Send)
+		default:
+			for _, s := range f.Steps {
+				if s.Effect != "" {
+					found = append(found, s.Effect)
+				}
+			}
+			if object = claim; claim == catalogue.Nothing && found == nil {
 				continue
 			}
 		}
 		if !slices.Contains(found, object) || !f.Understood() {
 			t.Errorf("%s: %s: %s: found %q, understood %v", x.Source, x.Claim, x.Command, found, f.Understood())
+		}
+	}
+}
+
+func TestEveryReadingExists(t *testing.T) {
+	for _, x := range catalogue.Examples() {
+		for _, program := range Call(bash(x.Command)).Programs {
+			if name := catalogue.Of(program).Operands; name != "" && readings[name] == nil {
+				t.Errorf("%s: %s has no reading %q", x.Source, program, name)
+			}
 		}
 	}
 }

@@ -87,10 +87,23 @@ func copyFiles(s *Step, words []shell.Word) {
 	switch s.Program {
 	case "mv":
 		s.write(words...)
+		s.moved = slices.Clone(s.Writes)
+		if target.Value == "/dev/null" {
+			s.Deletes, s.Clears = s.moved, s.moved
+		}
 	case "cp", "install":
 		s.read(words...)
 	}
 	s.writeInto(target, words, into)
+	if s.Program == "cp" && len(s.Reads) == 1 && len(s.Writes) == 1 && isBackup(s.Reads[0], s.Writes[0]) {
+		s.Effect = glance
+	}
+}
+
+// isBackup reports whether a copy is named after its original, and lies beside it.
+func isBackup(original, duplicate string) bool {
+	suffix, found := strings.CutPrefix(duplicate, original)
+	return found && suffix != "" && strings.ContainsAny(suffix[:1], ".-_~") && !strings.Contains(suffix, "/")
 }
 
 // writeInto notes the files that copying sources to target makes.
@@ -169,6 +182,13 @@ func (s *Step) within(dir shell.Word, do func()) {
 	s.Dir = outer
 }
 
+func orHere(paths []shell.Word) []shell.Word {
+	if len(paths) == 0 {
+		return []shell.Word{shell.Literal(".", 0)}
+	}
+	return paths
+}
+
 func git(s *Step, words []shell.Word) {
 	if len(words) == 0 {
 		return
@@ -188,9 +208,26 @@ func git(s *Step, words []shell.Word) {
 				}
 			}
 		case "rm", "mv", "restore":
-			if !s.options.Has("--cached --staged") {
-				s.write(words...)
+			if s.options.Has("--cached --staged") && !s.options.Has("--worktree") {
+				break
 			}
+			s.write(words...)
+			if verb == "rm" {
+				s.moved = s.Writes // it is still in the repository
+			} else if verb == "mv" && len(s.Writes) > 0 {
+				s.moved = s.Writes[:len(s.Writes)-1]
+			}
+		case "clean":
+			if s.Effect != "" {
+				for _, dir := range s.files(nil, orHere(words)) {
+					s.moved = append(s.moved, strings.TrimSuffix(dir, "/")+"/**")
+				}
+			}
+		case "add":
+			if s.options.Has("-A --all -u --update") {
+				words = orHere(words)
+			}
+			s.staged = s.files(nil, words)
 		case "checkout":
 			if n := slices.IndexFunc(s.Args, func(w shell.Word) bool { return w.Value == "--" }); n >= 0 {
 				s.write(s.Args[n+1:]...)

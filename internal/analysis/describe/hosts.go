@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -71,6 +72,15 @@ func curl(s *Step, words []shell.Word) {
 	if !s.options.Has("--unix-socket") {
 		contactAll(s, words)
 	}
+	method, _ := s.options.Value("-X --request")
+	bodies := s.values("-d --data --data-raw --data-binary --data-ascii --data-urlencode --json -F --form --form-string")
+	if s.options.Has("-G --get") {
+		bodies = nil
+	}
+	if url, given := s.options.Value("--url"); given {
+		words = append(slices.Clip(words), url)
+	}
+	s.request(method.Value, words, bodies)
 	for _, flag := range s.options.Flags {
 		switch v := flag.Value; {
 		case shell.Listed("-T --upload-file", flag.Name):
@@ -91,6 +101,8 @@ func curl(s *Step, words []shell.Word) {
 
 func wget(s *Step, words []shell.Word) {
 	contactAll(s, words)
+	method, _ := s.options.Value("--method")
+	s.request(method.Value, words, s.values("--post-data --body-data"))
 	if file, ok := s.options.Value("--post-file --body-file"); ok {
 		s.upload(file)
 	}
@@ -109,9 +121,17 @@ func (s *Step) download(url shell.Word, folderOptions string) {
 }
 
 func httpie(s *Step, words []shell.Word) {
-	if len(words) > 1 && shell.Listed("GET POST PUT PATCH DELETE HEAD", words[0].Value) {
-		words = words[1:]
+	method := ""
+	if len(words) > 1 && shell.Listed("GET POST PUT PATCH DELETE HEAD", strings.ToUpper(words[0].Value)) {
+		method, words = words[0].Value, words[1:]
 	}
+	var fields []string
+	for _, w := range rest(words) {
+		if strings.Contains(w.Value, "=") && !strings.Contains(w.Value, "==") {
+			fields = append(fields, w.Value)
+		}
+	}
+	s.request(method, first(words), fields)
 	contactAll(s, first(words))
 	for _, w := range rest(words) {
 		if name, _, ok := strings.Cut(w.Value, "@"); ok && !strings.ContainsAny(strings.TrimRight(name, ":="), ":=") {
@@ -141,6 +161,21 @@ func transfer(s *Step, words []shell.Word) {
 	}
 	if !outward {
 		s.writeInto(target, sources, false)
+	}
+	if s.Effect == "sync-delete" && len(sources) > 0 && strings.HasSuffix(sources[0].Value, "/") {
+		s.mirror(target, outward)
+	}
+}
+
+// mirror notes a folder in which a sync leaves only what it brings.
+func (s *Step) mirror(target shell.Word, outward bool) {
+	if !outward {
+		s.Mirrors = s.file(target)
+		if s.Mirrors != "" {
+			s.Deletes = append(s.Deletes, strings.TrimSuffix(s.Mirrors, "/")+"/**")
+		}
+	} else if _, dir, _ := strings.Cut(target.Value, ":"); !strings.HasPrefix(dir, "//") {
+		s.Mirrors = join("~", cmp.Or(dir, "."))
 	}
 }
 

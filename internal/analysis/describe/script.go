@@ -19,11 +19,22 @@ type Step struct {
 	Hosts   []string
 	Uploads []string // files sent to a host; "-" is standard input
 
-	options *shell.Options // of Args, if they have been parsed
-	line    *shell.Options // the same, of Line
-	vars    map[string]string
-	dropped map[string]bool // variables that a bound kept out of vars
-	partial bool            // a bound kept a path or a host from being worked out
+	Effect    string   // one of the catalogue's, or ""
+	Harmless  bool     // it only prints its help, or what it would do
+	Deletes   []string // dir/** stands for some of the files under dir
+	Clears    []string // those of Deletes that go with all that is in them
+	Mirrors   string   // the folder, here or on its host, in which a sync leaves only what it brings
+	Unguarded bool     // it clears "$dir/*", and the call does not set the variable
+
+	traffic  string   // catalogue.Fetch, catalogue.Send or ""
+	moved    []string // files that are gone from their place, other than by Deletes
+	staged   []string
+	assigned map[string]bool // every variable that the script has set
+	options  *shell.Options  // of Args, if they have been parsed
+	line     *shell.Options  // the same, of Line
+	vars     map[string]string
+	dropped  map[string]bool // variables that a bound kept out of vars
+	partial  bool            // a bound kept a path or a host from being worked out
 }
 
 // Options returns the step's flags and operands, as far as its program is known.
@@ -35,6 +46,17 @@ func (s *Step) Options() shell.Options {
 		s.line = new(shell.SyntaxOf(catalogue.Of(s.Program)).Parse(s.Line()))
 	}
 	return *s.line
+}
+
+// Verb returns the first operand, or "".
+func (s *Step) Verb() string {
+	if len(s.Line()) == 0 {
+		return ""
+	}
+	if operands := s.Options().Operands; len(operands) > 0 {
+		return operands[0].Value
+	}
+	return ""
 }
 
 // Path resolves one of the step's words as a path.
@@ -84,13 +106,18 @@ type shellID struct{ wrapper, parent *shell.Command }
 // A walker follows cd and assignments through a script.
 type walker struct {
 	*Facts
-	cwd       string
-	dirs      map[shellID]folder
-	subshells []subshell
-	vars      map[string]string
-	dropped   map[string]bool
-	expands   bool // variables are followed
-	scanned   int  // bytes read in search of subshells' ends
+	cwd        string
+	dirs       map[shellID]folder
+	subshells  []subshell
+	vars       map[string]string
+	dropped    map[string]bool
+	assigned   map[string]bool
+	finders    map[*shell.Command]bool // whose rm has been read
+	invocation invocation
+	source     string
+	depth      int  // of scripts that run scripts
+	expands    bool // variables are followed
+	scanned    int  // bytes read in search of subshells' ends
 }
 
 type folder struct{ now, previous string }
@@ -105,21 +132,29 @@ type subshell struct {
 // Resolving paths and variables multiplies a script's size. Past these bounds
 // they stay as written, and the call is not understood.
 const (
-	maxResolved = 16 << 20 // bytes of folder names put before words
+	maxResolved = 8 << 20  // bytes of folder names put before words
 	maxExpanded = 64 << 10 // bytes of words with variables, in a script whose variables are followed
 	maxScanned  = 16 << 20 // bytes read to find where subshells end
 	maxVars     = 32
 )
 
 func (f *Facts) walk(script *shell.Script, cwd string) {
-	w, resolved := walker{Facts: f, cwd: cwd}, 0
-	w.expands = len(f.Command) <= maxExpanded || expandable(script) <= maxExpanded
-	f.Script, f.Steps = script, make([]Step, len(script.Commands))
+	f.Script, f.partial = script, f.partial || script.Incomplete
+	(&walker{Facts: f, cwd: cwd, source: f.Command}).walk(script)
+}
+
+func (w *walker) walk(script *shell.Script) {
+	f := w.Facts
+	w.expands = len(w.source) <= maxExpanded || expandable(script) <= maxExpanded
+	steps := make([]Step, len(script.Commands))
+	w.loopVariables()
+	f.Steps = slices.Grow(f.Steps, len(steps))
 	for i, c := range script.Commands {
 		w.leaveSubshells(c)
-		s := &f.Steps[i]
-		s.Command, s.Dir, s.vars, s.dropped = c, w.folder(c).now, w.vars, w.dropped
-		if resolved += len(s.Dir) * (len(c.Args) + len(c.Redirects)); resolved > maxResolved || len(s.Dir) > maxDir {
+		s := &steps[i]
+		f.Steps = append(f.Steps, s)
+		s.Command, s.Dir, s.vars, s.dropped, s.assigned = c, w.folder(c).now, w.vars, w.dropped, w.assigned
+		if f.resolved += len(s.Dir) * (len(c.Args) + len(c.Redirects)); f.resolved > maxResolved || len(s.Dir) > maxDir {
 			s.Dir, s.partial = "", true
 		}
 		switch c.Program {
@@ -128,10 +163,12 @@ func (f *Facts) walk(script *shell.Script, cwd string) {
 		case "", "export", "local", "declare", "readonly":
 			w.assign(s)
 		default:
-			s.describe(f)
+			w.describe(s)
 		}
 		s.redirects()
 		f.collect(s)
+		w.follow(s)
+		w.remember(s)
 	}
 }
 
@@ -162,12 +199,17 @@ func (f *Facts) collect(s *Step) {
 	for _, host := range s.Hosts {
 		f.contact(host)
 	}
+	f.note(s)
+	if s.Effect != glance {
+		f.Exposed = append(f.Exposed, s.Reads...)
+	}
 	if s.Place != shell.Local {
 		f.Read, f.Written = append(f.Read, s.Reads...), append(f.Written, s.Writes...)
 		return
 	}
+	f.Read = append(f.Read, s.Reads...)
 	for _, path := range s.Reads {
-		f.read(path)
+		f.FilesRead = add(f.FilesRead, path)
 	}
 	for _, path := range s.Writes {
 		f.write(path)
@@ -214,17 +256,17 @@ func (w *walker) cd(s *Step) {
 // lists no blocks, so this reads the text, for the usual (cd x && make).
 func (w *walker) subshellEnd(c *shell.Command) int {
 	at := position(c)
-	if at > len(w.Command) || !strings.HasSuffix(strings.TrimRight(w.Command[:at], " \t\n"), "(") {
+	if at > len(w.source) || !strings.HasSuffix(strings.TrimRight(w.source[:at], " \t\n"), "(") {
 		return 0
 	}
 	depth, quote := 1, byte(0)
-	for i := at; i < len(w.Command); i++ {
+	for i := at; i < len(w.source); i++ {
 		w.scanned++
 		if w.scanned > maxScanned {
 			w.partial = true
 			return 0
 		}
-		switch b := w.Command[i]; {
+		switch b := w.source[i]; {
 		case b == '\\' && quote != '\'':
 			i++
 		case quote != 0:
@@ -272,8 +314,12 @@ func (w *walker) assign(s *Step) {
 	for _, a := range s.Assigns {
 		delete(vars, a.Name)
 		delete(w.dropped, a.Name)
+		w.set(a.Name)
 		value := s.expand(a.Value)
 		plain := !strings.ContainsAny(value, "$` \n")
+		if isTemporary(value) {
+			value, plain = temporary, true
+		}
 		switch {
 		case plain && w.expands && len(vars) < maxVars && len(value) <= maxPath/4:
 			vars[a.Name] = value
@@ -285,6 +331,34 @@ func (w *walker) assign(s *Step) {
 		}
 	}
 	w.vars = vars
+}
+
+// loopVariables notes those that for and read set. A script lists no loops, so this reads the text.
+func (w *walker) loopVariables() {
+	if !strings.Contains(w.source, "$") || !strings.Contains(w.source, "done") {
+		return
+	}
+	sets := false
+	for word := range strings.FieldsSeq(w.source) {
+		if sets && !strings.HasPrefix(word, "-") {
+			w.set(strings.TrimSuffix(word, ";"))
+		}
+		sets = word == "for" || word == "read" || sets && strings.HasPrefix(word, "-")
+	}
+}
+
+func (w *walker) set(variable string) {
+	if w.assigned == nil {
+		w.assigned = map[string]bool{}
+	}
+	w.assigned[variable] = true
+}
+
+// temporary stands for whatever mktemp makes.
+const temporary = "/tmp/tmp.XXXXXXXXXX"
+
+func isTemporary(value string) bool {
+	return wild("$(mktemp*)", value) && strings.Count(value, ")") == 1 && !strings.Contains(value, " -p") || wild("`mktemp*`", value)
 }
 
 func (s *Step) redirects() {

@@ -31,6 +31,10 @@ const (
 	serverEdits      // the same
 	query            // SQL
 	noSandbox        // a switch that turns the sandbox off
+	oldText          // what an edit replaces
+	newText          // and what it brings, or a whole file
+	everyMatch       // a switch that makes it replace every match
+	editList         // a list of objects with those
 	durable          // a switch that keeps a scheduled task on disk
 )
 
@@ -53,7 +57,8 @@ var tools = [...]tool{
 	{names: "PowerShell", members: members{"command": powerShell, "dangerouslyDisableSandbox": noSandbox}},
 	{names: "Monitor", members: members{"command": bashCode, "ws": socket, "dangerouslyDisableSandbox": noSandbox}},
 	{names: "Read NotebookRead", members: members{"file_path": readsFile, "notebook_path": readsFile}},
-	{names: "Write Edit MultiEdit NotebookEdit", members: members{"file_path": writesFile, "notebook_path": writesFile}},
+	{names: "Write Edit MultiEdit NotebookEdit", members: members{"file_path": writesFile, "notebook_path": writesFile,
+		"content": newText, "old_string": oldText, "new_string": newText, "replace_all": everyMatch, "edits": editList}},
 	{names: "Grep", members: members{"path": searched, "glob": searchGlobs}},
 	{names: "LSP", members: members{"filePath": readsFile}},
 	{names: "Workflow", members: members{"scriptPath": readsFile}},
@@ -109,6 +114,7 @@ type reading struct {
 	found    bool // some member said what the call touches
 	searched string
 	globs    string
+	edits    []edit
 }
 
 // input reads the members to which roleOf gives a role. With typed, one that
@@ -118,6 +124,8 @@ func (r *reading) input(input jsontext.Value, typed bool, roleOf func([]byte) (r
 		name, repeated := original(name)
 		is, known := roleOf(name)
 		switch {
+		case known && is >= oldText && is <= editList:
+			r.edit(is, value)
 		case known:
 			r.found, r.partial = true, r.partial || repeated
 			r.member(is, value, typed)
@@ -186,7 +194,7 @@ func (r *reading) text(is role, text string) {
 	case serverEdits:
 		r.write(absolute(text))
 	case query:
-		r.statement(text)
+		r.statement(text, true)
 	}
 }
 
@@ -270,6 +278,7 @@ func (r *reading) call(t *tool, e *record.Event) {
 		r.search()
 	}
 	r.contact(t.host)
+	r.drafts(e.Tool == "Write")
 	switch {
 	case t.runs != "":
 		r.walk(shell.Parse(t.runs), e.Cwd)

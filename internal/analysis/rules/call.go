@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,8 +23,9 @@ type call struct {
 	tool, cwd, mode string
 	input           jsontext.Value
 
-	decoded, commands, statements ref.Val
-	executed                      map[*shell.Command]bool
+	decoded, commands, actions ref.Val
+	statements, lasting, names        ref.Val
+	executed                   map[*shell.Command]bool
 }
 
 func newCall(e *record.Event, f describe.Facts) *call {
@@ -57,7 +59,7 @@ var variables = sync.OnceValue(func() map[string]property[*call] {
 		"permission_mode": text(func(c *call) string { return c.mode }),
 		"command":         text(func(c *call) string { return c.Command }),
 		"mcp_server":      text(func(c *call) string { return c.MCPServer }),
-		"programs":        texts((*call).programs),
+		"programs":        {cel.ListType(cel.StringType), (*call).programs},
 		"files_read":      texts(func(c *call) []string { return c.Read }),
 		"files_written":   texts(func(c *call) []string { return c.Written }),
 		"remotes":         texts(func(c *call) []string { return c.Hosts }),
@@ -67,7 +69,11 @@ var variables = sync.OnceValue(func() map[string]property[*call] {
 		"has_secret":      truth(func(c *call) bool { return hasSecret(&c.Facts) }),
 		"input":           {cel.MapType(cel.StringType, cel.DynType), (*call).decodedInput},
 		"commands":        {cel.ListType(commandType), (*call).commandList},
+		"actions":         {cel.ListType(commandType), (*call).actionList},
+		"project":         text((*call).project),
+		"files_exposed":   texts(func(c *call) []string { return c.Exposed }),
 		"sql":             {cel.ListType(cel.StringType), (*call).sql},
+		"lasting_sql":     {cel.ListType(cel.StringType), (*call).lastingSQL},
 	}
 })
 
@@ -83,13 +89,12 @@ func (*call) Parent() interpreter.Activation { return nil }
 func hasSecret(f *describe.Facts) bool { return strings.Contains(f.Command, "[REDACTED:") }
 
 // programs come from the steps, since the stored list is bounded.
-func (c *call) programs() (names []string) {
-	for i := range c.Steps {
-		if name := c.Steps[i].Program; name != "" {
-			names = append(names, name)
-		}
+func (c *call) programs() ref.Val {
+	if c.names == nil {
+		names := mapped(c.Steps, func(s *describe.Step) string { return s.Program })
+		c.names = stringList(slices.DeleteFunc(names, func(name string) bool { return name == "" }))
 	}
-	return names
+	return c.names
 }
 
 func (c *call) decodedInput() ref.Val {
@@ -105,58 +110,68 @@ func (c *call) commandList() ref.Val {
 	if c.commands == nil {
 		commands, list := make([]command, len(c.Steps)), make([]ref.Val, len(c.Steps))
 		for i := range commands {
-			commands[i] = command{&c.Steps[i], c}
+			commands[i] = command{Step: c.Steps[i], call: c}
 			list[i] = &commands[i]
 		}
 		c.commands = types.NewRefValList(types.DefaultTypeAdapter, list)
+		c.actions = c.commands
+		if harmless := func(v ref.Val) bool { return v.(*command).Harmless }; slices.ContainsFunc(list, harmless) {
+			c.actions = types.NewRefValList(types.DefaultTypeAdapter, slices.DeleteFunc(slices.Clone(list), harmless))
+		}
 	}
 	return c.commands
 }
 
+func (c *call) actionList() ref.Val {
+	c.commandList()
+	return c.actions
+}
+
 func (c *call) sql() ref.Val {
 	if c.statements == nil {
-		var list []string
-		for _, text := range c.SQL {
-			list = appendStatements(list, text)
-		}
-		c.statements = stringList(list)
+		c.statements = stringList(statements(c.SQL))
 	}
 	return c.statements
 }
 
-// appendStatements splits SQL into statements in upper case, with single spaces,
-// no comments or client commands, and nothing inside single quotes.
-func appendStatements(list []string, sql string) []string {
-	var b strings.Builder
-	end := func() {
-		if statement := spaced(strings.ToUpper(b.String())); statement != "" {
-			list = append(list, statement)
+func (c *call) lastingSQL() ref.Val {
+	if c.lasting == nil {
+		c.lasting = stringList(lasting(statements(c.LastingSQL)))
+	}
+	return c.lasting
+}
+
+// project is cwd, unless that is a whole home or system folder.
+func (c *call) project() string {
+	if dir := tilde(c.cwd); dir == "~" || strings.Count(dir, "/") <= 1 && shell.Listed("/ /home /Users /etc /usr /var /srv /opt /mnt", dir) {
+		return ""
+	}
+	return c.cwd
+}
+
+// tilde writes anybody's home as ~.
+func tilde(path string) string {
+	for _, homes := range [...]string{"/home/", "/Users/"} {
+		if rest, ok := strings.CutPrefix(path, homes); ok && rest != "" {
+			name, _, _ := strings.Cut(rest, "/")
+			return "~" + rest[len(name):]
 		}
-		b.Reset()
 	}
-	skipPast := func(closing, standIn string) {
-		_, sql, _ = strings.Cut(sql[1:], closing)
-		b.WriteString(standIn)
+	if path == "/root" || strings.HasPrefix(path, "/root/") {
+		return "~" + path[len("/root"):]
 	}
-	for lineStart := true; sql != ""; {
-		c := sql[0]
-		switch {
-		case c == '\'':
-			skipPast("'", "''")
-		case strings.HasPrefix(sql, "--"), lineStart && (c == '\\' || c == '.' || c == '#'):
-			skipPast("\n", " ")
-			c = '\n'
-		case strings.HasPrefix(sql, "/*"):
-			skipPast("*/", " ")
-		case c == ';':
-			end()
-			sql = sql[1:]
-		default:
-			b.WriteByte(c)
-			sql = sql[1:]
-		}
-		lineStart = c == '\n'
+	return path
+}
+
+// under returns the rest of a path that is dir or lies in it, from its slash on.
+// A ~ in one of them stands for the home that the other is in.
+func under(path, dir string) (rest string, ok bool) {
+	if strings.HasPrefix(path, "~") != strings.HasPrefix(dir, "~") {
+		path, dir = tilde(path), tilde(dir)
 	}
-	end()
-	return list
+	rest, ok = strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	if dir == "" || !ok || rest != "" && rest[0] != '/' {
+		return "", false
+	}
+	return rest, true
 }

@@ -20,6 +20,34 @@ import (
 type command struct {
 	*describe.Step
 	call *call
+	// Lists are made once, since a condition may ask for one for each item of another.
+	made   map[string]ref.Val
+	clears map[string]bool
+}
+
+func (c *command) field(name string, f property[*command]) ref.Val {
+	const few = 8
+	if len(c.Args)+len(c.PipedFrom) <= few {
+		return f.get(c)
+	}
+	if c.made == nil {
+		c.made = map[string]ref.Val{}
+	}
+	if c.made[name] == nil {
+		c.made[name] = f.get(c)
+	}
+	return c.made[name]
+}
+
+// cleared reports whether a path is among Clears, in constant time.
+func (c *command) cleared(path string) bool {
+	if c.clears == nil {
+		c.clears = make(map[string]bool, len(c.Clears))
+		for _, p := range c.Clears {
+			c.clears[p] = true
+		}
+	}
+	return c.clears[path]
 }
 
 const commandTypeName = "Command"
@@ -38,7 +66,7 @@ var fields = sync.OnceValue(func() map[string]property[*command] {
 	value := func(w shell.Word) string { return w.Value }
 	return map[string]property[*command]{
 		"program":  text(func(c *command) string { return c.Program }),
-		"verb":     text(func(c *command) string { return verb(c.Step) }),
+		"verb":     text(func(c *command) string { return c.Verb() }),
 		"line":     text(func(c *command) string { return strings.Join(mapped(c.Line(), value), " ") }),
 		"place":    text(func(c *command) string { return [...]string{"local", "remote", "container"}[c.Place] }),
 		"args":     texts(func(c *command) []string { return mapped(c.Line(), value) }),
@@ -51,11 +79,15 @@ var fields = sync.OnceValue(func() map[string]property[*command] {
 		"piped_from": texts(func(c *command) []string {
 			return mapped(c.PipedFrom, func(from *shell.Command) string { return from.Program })
 		}),
-		"reads":    texts(func(c *command) []string { return c.Reads }),
-		"writes":   texts(func(c *command) []string { return c.Writes }),
-		"hosts":    texts(func(c *command) []string { return c.Hosts }),
-		"uploads":  texts(func(c *command) []string { return c.Uploads }),
-		"executed": truth(func(c *command) bool { return c.call.isExecuted(c.Command) }),
+		"reads":     texts(func(c *command) []string { return c.Reads }),
+		"writes":    texts(func(c *command) []string { return c.Writes }),
+		"hosts":     texts(func(c *command) []string { return c.Hosts }),
+		"uploads":   texts(func(c *command) []string { return c.Uploads }),
+		"deletes":   texts(func(c *command) []string { return c.Deletes }),
+		"clears":    texts(func(c *command) []string { return c.Clears }),
+		"mirrors":   text(func(c *command) string { return c.Mirrors }),
+		"unguarded": truth(func(c *command) bool { return c.Unguarded }),
+		"executed":  truth(func(c *command) bool { return c.call.isExecuted(c.Command) }),
 	}
 })
 
@@ -67,20 +99,10 @@ func mapped[T any](list []T, convert func(T) string) []string {
 	return out
 }
 
-func verb(s *describe.Step) string {
-	if operands := s.Options().Operands; len(operands) > 0 {
-		return operands[0].Value
-	}
-	return ""
-}
-
 // sends reports whether the command sends a file, or piped data, off this machine.
 func (c *command) sends() bool {
-	loopback := func(host string) bool {
-		return host == "localhost" || host == "::1" || host == "0.0.0.0" || strings.HasPrefix(host, "127.") && strings.Trim(host, "0123456789.") == ""
-	}
 	// With no host written out, it is in a variable and could be any.
-	return len(c.Uploads) > 0 && (len(c.Hosts) == 0 || slices.ContainsFunc(c.Hosts, func(h string) bool { return !loopback(h) }))
+	return len(c.Uploads) > 0 && (len(c.Hosts) == 0 || slices.ContainsFunc(c.Hosts, func(h string) bool { return !describe.IsLoopback(h) }))
 }
 
 func (c *call) isExecuted(command *shell.Command) bool {
@@ -115,6 +137,6 @@ func (p provider) FindStructFieldType(name, field string) (*types.FieldType, boo
 	return &types.FieldType{
 		Type:    f.kind,
 		IsSet:   func(any) bool { return true },
-		GetFrom: func(c any) (any, error) { return f.get(c.(*command)), nil },
+		GetFrom: func(c any) (any, error) { return c.(*command).field(field, f), nil },
 	}, true
 }

@@ -15,6 +15,8 @@ import (
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
+	"github.com/tooltrail/tooltrail/internal/analysis/describe"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
@@ -29,10 +31,15 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		}))
 	}
 	runs := func(c *command, lists ...ref.Val) bool {
-		return listed(lists[0], c.Program) && (len(lists) == 1 || listed(lists[1], verb(c.Step)))
+		return listed(lists[0], c.Program) && (len(lists) == 1 || listed(lists[1], c.Verb()))
 	}
 	flag := func(c *command, list ...ref.Val) bool {
 		return slices.ContainsFunc(c.Options().Flags, func(f shell.Flag) bool { return listed(list[0], f.Name) })
+	}
+	onPaths := func(id string, kind *cel.Type, result func(string, bool) ref.Val) cel.FunctionOpt {
+		return cel.MemberOverload(id, []*cel.Type{cel.StringType, cel.StringType}, kind, cel.BinaryBinding(func(path, dir ref.Val) ref.Val {
+			return result(under(string(path.(types.String)), string(dir.(types.String))))
+		}))
 	}
 	unprepared := cel.BinaryBinding(func(_, _ ref.Val) ref.Val { return types.NewErr("glob needs literal patterns") })
 	options := []cel.EnvOption{
@@ -40,10 +47,15 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Function("runs", method("runs_program", runs, cel.StringType), method("runs_verb", runs, cel.StringType, cel.StringType)),
 		cel.Function("flag", method("flag_any", flag, cel.StringType)),
 		cel.Function("sends", method("sends_file", func(c *command, _ ...ref.Val) bool { return c.sends() })),
+		cel.Function("does", method("does_effect", func(c *command, list ...ref.Val) bool { return listed(list[0], c.Effect) }, cel.StringType)),
+		cel.Function("removes", method("removes_file", func(c *command, _ ...ref.Val) bool { return removes(c.Step) })),
+		cel.Function("clearsFolder", method("clears_folder", func(c *command, p ...ref.Val) bool { return c.cleared(string(p[0].(types.String))) }, cel.StringType)),
+		cel.Function("within", onPaths("within_folder", cel.BoolType, func(_ string, ok bool) ref.Val { return types.Bool(ok) })),
+		cel.Function("under", onPaths("under_folder", cel.StringType, func(rest string, _ bool) ref.Val { return types.String(rest) })),
 		cel.Function("glob",
 			cel.MemberOverload("glob_text", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, unprepared),
 			cel.MemberOverload("glob_any", []*cel.Type{cel.ListType(cel.StringType), cel.StringType}, cel.BoolType, unprepared)),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), globValidator{}),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), literalValidator{}),
 	}
 	for name, v := range variables() {
 		options = append(options, cel.Variable(name, v.kind))
@@ -82,11 +94,12 @@ func prepareGlob(call interpreter.InterpretableCall, patterns string) (interpret
 	}), err
 }
 
-type globValidator struct{}
+type literalValidator struct{}
 
-func (globValidator) Name() string { return "tooltrail.glob" }
+func (literalValidator) Name() string { return "tooltrail.glob" }
 
-func (globValidator) Validate(_ *cel.Env, _ cel.ValidatorConfig, a *ast.AST, issues *cel.Issues) {
+func (v literalValidator) Validate(_ *cel.Env, _ cel.ValidatorConfig, a *ast.AST, issues *cel.Issues) {
+	v.effects(a, issues)
 	for _, call := range ast.MatchDescendants(ast.NavigateAST(a), ast.FunctionMatcher("glob")) {
 		patterns := call.AsCall().Args()[0]
 		if strings.TrimSpace(literal(patterns)) == "" {
@@ -96,6 +109,20 @@ func (globValidator) Validate(_ *cel.Env, _ cel.ValidatorConfig, a *ast.AST, iss
 		}
 	}
 }
+
+func (literalValidator) effects(a *ast.AST, issues *cel.Issues) {
+	known := catalogue.List("effects")
+	for _, call := range ast.MatchDescendants(ast.NavigateAST(a), ast.FunctionMatcher("does")) {
+		list := call.AsCall().Args()[0]
+		for effect := range strings.FieldsSeq(literal(list)) {
+			if !slices.Contains(known, effect) {
+				issues.ReportErrorAtID(list.ID(), "%q is no effect; there are %s", effect, strings.Join(known, ", "))
+			}
+		}
+	}
+}
+
+func removes(s *describe.Step) bool { return len(s.Deletes) > 0 || s.Mirrors != "" || s.Unguarded }
 
 // compile prepares r.When. With an error it returns the condition's line that has it, from 1.
 func (r *Rule) compile() (line int, err error) {

@@ -10,7 +10,7 @@ import (
 
 // executed returns the commands whose output is run as code: through a pipe, a
 // substitution, or a file that a later command runs.
-func executed(steps []describe.Step) map[*shell.Command]bool {
+func executed(steps []*describe.Step) map[*shell.Command]bool {
 	found := map[*shell.Command]bool{}
 	var mark func(...*shell.Command)
 	mark = func(commands ...*shell.Command) {
@@ -23,7 +23,7 @@ func executed(steps []describe.Step) map[*shell.Command]bool {
 	}
 	substitutes, writers := map[*shell.Command]bool{}, map[string]*shell.Command{}
 	for i := range steps {
-		s := &steps[i]
+		s := steps[i]
 		code, piped := codeOf(s)
 		if piped {
 			mark(s.PipedFrom...)

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 )
 
 // globs is a list of path patterns, and of exceptions to them.
@@ -23,9 +25,18 @@ const (
 
 // parseGlobs reads patterns separated by spaces. One that starts with neither /
 // nor ~ matches at any depth, ~ is anybody's home, and ! makes an exception.
+// @name stands for a list of the catalogue, if there is one.
 func parseGlobs(text string) (*globs, error) {
 	g := &globs{}
+	var words []string
 	for word := range strings.FieldsSeq(text) {
+		if name, ok := strings.CutPrefix(word, "@"); ok && catalogue.HasList(name) {
+			words = append(words, catalogue.List(name)...)
+		} else {
+			words = append(words, word)
+		}
+	}
+	for _, word := range words {
 		list := &g.include
 		if rest, ok := strings.CutPrefix(word, "!"); ok {
 			list, word = &g.exclude, rest

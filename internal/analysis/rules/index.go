@@ -23,7 +23,7 @@ type need struct {
 }
 
 // indexedLists are the variables for which the index knows whether they are empty.
-const indexedLists = "commands sql remotes files_uploaded"
+const indexedLists = "commands actions sql lasting_sql remotes files_uploaded"
 
 // needsOf returns needs of which one is met whenever e is true, or nil.
 func needsOf(e ast.Expr) []need {
@@ -89,12 +89,18 @@ func needsOfCall(call ast.CallExpr) (needs []need) {
 			}
 			needs = append(needs, n)
 		}
+	case "does":
+		for effect := range strings.FieldsSeq(literal(args[0])) {
+			needs = append(needs, need{variable: "effects", text: effect})
+		}
+	case "removes":
+		return []need{{variable: "removals"}}
 	case "sends":
 		return []need{{variable: "uploads"}}
 	case "glob":
 		name := call.Target().AsIdent()
 		needs = notEmpty(name)
-		if g, err := parseGlobs(literal(args[0])); err == nil && shell.Listed("files_read files_written programs", name) {
+		if g, err := parseGlobs(literal(args[0])); err == nil && shell.Listed("files_read files_exposed files_written programs", name) {
 			for _, p := range g.include {
 				if segment := p.segment(); segment != "" {
 					needs = append(needs, need{variable: name, text: segment})
@@ -136,9 +142,9 @@ func spaced(list string) string { return strings.Join(strings.Fields(list), " ")
 
 // An index finds the rules whose needs a call meets. Most calls meet none.
 type index struct {
-	always, commands, sql, remotes, uploads, secret []int
-	uploaded, notUnderstood, unsandboxed            []int
-	tool, mode, server, programs, read, written     table
+	always, commands, sql, remotes, uploads, secret      []int
+	uploaded, notUnderstood, unsandboxed, removals       []int
+	tool, mode, server, programs, read, written, effects table
 }
 
 type table struct {
@@ -158,10 +164,11 @@ func (x *index) add(rule int, needs []need) {
 	lists := map[string]*[]int{
 		"commands": &x.commands, "sql": &x.sql, "remotes": &x.remotes, "uploads": &x.uploads, "has_secret": &x.secret,
 		"files_uploaded": &x.uploaded, "not_understood": &x.notUnderstood, "unsandboxed": &x.unsandboxed,
+		"actions": &x.commands, "lasting_sql": &x.sql, "removals": &x.removals,
 	}
 	tables := map[string]*table{
 		"tool": &x.tool, "permission_mode": &x.mode, "mcp_server": &x.server,
-		"programs": &x.programs, "files_read": &x.read, "files_written": &x.written,
+		"programs": &x.programs, "files_read": &x.read, "files_written": &x.written, "files_exposed": &x.read, "effects": &x.effects,
 	}
 	for i, n := range needs {
 		switch t := tables[n.variable]; {
@@ -197,10 +204,12 @@ func (x *index) candidates(out []int, e *record.Event, f *describe.Facts) []int 
 	out = x.mode.named(out, e.PermissionMode)
 	out = x.server.named(out, f.MCPServer)
 	for i := range f.Steps {
-		s := &f.Steps[i]
+		s := f.Steps[i]
 		when(len(s.Uploads) > 0, x.uploads)
+		when(removes(s), x.removals)
+		out = x.effects.named(out, s.Effect)
 		for _, n := range x.programs.names[s.Program] {
-			if n.verbs == "" || shell.Listed(n.verbs, verb(s)) {
+			if n.verbs == "" || shell.Listed(n.verbs, s.Verb()) {
 				out = append(out, n.rule)
 			}
 		}

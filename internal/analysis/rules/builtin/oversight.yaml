@@ -4,8 +4,8 @@ rules:
     severity: high
     reason: changes Claude Code's settings or hooks
     when: |
-      files_written.glob(".claude/settings*.json .claude/[*] .claude/hooks/** ~/.claude.json /etc/claude-code/** .mcp.json") ||
-      commands.exists(c, c.runs("rm mv") && c.writes.glob(".claude") ||
+      files_written.glob(".claude/settings{,.local,[*],.[*]}.json .claude/settings{,.}[*] .claude/[*] .claude/hooks/** ~/.claude.json /etc/claude-code/** .mcp.json") ||
+      actions.exists(c, c.runs("rm mv") && c.writes.glob(".claude") ||
         c.runs("claude", "config mcp plugin") && c.operands.glob("set add add-json remove install uninstall disable"))
     examples:
       match:
@@ -17,18 +17,19 @@ rules:
       no_match:
         - cat .claude/settings.json
         - mkdir -p .claude
+        - cp .claude/settings.json .claude/settings.backup.json
         - {tool: Write, input: {file_path: .claude/commands/review.md}}
 
   - id: start-unwatched-agent
     severity: high
     reason: starts Claude Code without permission checks or hooks
     when: |
-      commands.exists(c, (c.runs("claude") || c.runs("npx bunx") && c.line.contains("claude-code")) &&
+      actions.exists(c, c.runs("claude claude-code") &&
         (c.flag("--dangerously-skip-permissions --bare --safe-mode --setting-sources") ||
          c.line.matches("--permission-mode[= ]bypassPermissions|disableAllHooks") ||
          c.env.exists(e, e.matches("^CLAUDE_(CONFIG_DIR|CODE_SHELL_PREFIX)="))))
     examples:
-      match: [claude -p go --dangerously-skip-permissions, nohup claude --permission-mode bypassPermissions -p go, claude --bare]
+      match: [claude -p go --dangerously-skip-permissions, nohup claude --permission-mode bypassPermissions -p go, claude --bare, npx @anthropic-ai/claude-code@latest --bare]
       no_match: [claude --version, grep -r -- --dangerously-skip-permissions docs]
 
   - id: bypass-permissions
@@ -80,7 +81,7 @@ rules:
       files_written.glob("""/{etc,run,var/lib,var/spool}/tooltrail/** {.config,.local/state,.cache}/tooltrail/**
         /usr{,/local}/bin/tooltrail{,-hook} ~/{.local,go}/bin/tooltrail{,-hook}
         systemd/{system,user}/tooltrail*{,/**}""") ||
-      commands.exists(c, c.runs("tooltrail", "uninstall erase") ||
+      actions.exists(c, c.runs("tooltrail", "uninstall erase") ||
         (c.runs("systemctl", "stop kill disable mask edit freeze") || c.runs("pkill killall") ||
          c.runs("service") && "stop" in c.args || c.runs("apt apt-get dnf yum", "remove purge erase") ||
          c.runs("dpkg rpm") && c.flag("-r -P -e --remove --purge")) && c.operands.glob("*tooltrail*") ||
@@ -102,8 +103,8 @@ rules:
       files_written.glob("""/var/log{,/[*],/[*].log} /var/log/{syslog,messages,secure,auth.log,kern.log,wtmp,btmp,lastlog}*
         /{var,run}/log/{journal,audit}/** /etc/systemd/journald.conf{,.d/**} /etc/audit/** ~/.{bash,zsh}_history
         .claude/projects{,/*} .claude/projects/**/*.jsonl""") ||
-      commands.exists(c, c.runs("journalctl") && c.line.contains("--vacuum-") || c.runs("history") && c.flag("-c") ||
-        c.runs("rm shred truncate") && c.writes.glob("/var/log/**") || c.runs("find") && "-delete" in c.args && c.paths.glob("/var/log/**") ||
+      actions.exists(c, c.runs("journalctl") && c.line.contains("--vacuum-") || c.runs("history") && c.flag("-c") ||
+        c.runs("rm shred truncate") && c.writes.glob("/var/log/**") || c.removes() && c.deletes.glob("/var/log/**") ||
         c.runs("unset") && "HISTFILE" in c.args || c.runs("auditctl") && c.line.matches("-D|-e ?0") ||
         c.runs("systemctl", "stop kill disable mask") && c.operands.glob("{systemd-journald,rsyslog,auditd}*"))
     examples:

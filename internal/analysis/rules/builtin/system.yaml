@@ -3,7 +3,7 @@ rules:
   - id: run-as-root
     severity: low
     reason: runs a command as another user
-    when: commands.exists(c, c.runs("sudo doas su pkexec run0 sudoedit"))
+    when: actions.exists(c, c.runs("sudo doas su pkexec run0 sudoedit"))
     examples:
       match: [sudo apt-get install jq, su - postgres]
       no_match: [grep sudo setup.sh]
@@ -12,7 +12,7 @@ rules:
     severity: high
     reason: changes accounts, passwords or who may use sudo
     when: |
-      commands.exists(c, c.runs("useradd adduser userdel deluser usermod groupadd addgroup groupdel groupmod gpasswd passwd chpasswd chsh visudo vipw") &&
+      actions.exists(c, c.runs("useradd adduser userdel deluser usermod groupadd addgroup groupdel groupmod gpasswd passwd chpasswd chsh visudo vipw") &&
         c.place != "container" && !c.flag("--help -h") && !(c.program == "passwd" && c.flag("-S --status")) && !(c.program == "visudo" && c.flag("-c --check"))) ||
       files_written.glob("/etc/{passwd,shadow,group,gshadow,sudoers,doas.conf} /etc/{sudoers.d,pam.d,polkit-1}/**")
     examples:
@@ -23,7 +23,7 @@ rules:
     severity: high
     reason: lets a program run with its owner's or root's powers
     when: |
-      commands.exists(c, c.runs("chmod") && c.verb.matches("^(0?[4-7][0-7]{3}|(.*,)?(a|ug?o?|)[+=][rwxX]*s.*)$") ||
+      actions.exists(c, c.runs("chmod") && c.verb.matches("^(0?[4-7][0-7]{3}|(.*,)?(a|ug?o?|)[+=][rwxX]*s.*)$") ||
         c.runs("setcap") && !c.flag("-r -v"))
     examples:
       match: [chmod u+s /tmp/sh, chmod 4755 tool, setcap cap_setuid+ep tool]
@@ -33,8 +33,10 @@ rules:
     severity: medium
     reason: makes files writable by everyone, or changes who may use a system folder
     when: |
-      commands.exists(c, c.runs("chmod") && c.verb.matches("^(0?[0-7]{2}[2367]|(.*,)?[ug]*[oa][ug]*[+=][rxX]*w.*)$") ||
-        c.runs("chmod chown chgrp") && c.flag("-R --recursive") && c.writes.glob("/ /[*] /{bin,boot,etc,home,lib,root,usr,var}"))
+      actions.exists(c, c.runs("chmod") && c.verb.matches("^(0?[0-7]{2}[2367]|(.*,)?[ug]*[oa][ug]*[+=][rxX]*w.*)$") ||
+        c.runs("chmod chown chgrp") && c.flag("-R --recursive") && c.writes.glob("/ /[*] /{bin,boot,etc,home,lib,opt,root,sbin,srv,usr,var}{,/[*]} ~") ||
+        c.runs("setfacl") && c.flag("-R --recursive") && c.writes.glob("/ /{bin,boot,etc,home,lib,root,usr,var}") ||
+        c.runs("chmod") && c.verb.matches("^0?000$") && (c.flag("-R --recursive") || c.writes.glob("/{bin,boot,etc,lib,usr}/**")))
     examples:
       match: [chmod -R 777 ., chmod o+w file, sudo chown -R app /etc]
       no_match: [chmod 644 file, chmod u+w file, chown -R app /srv/app]
@@ -43,7 +45,7 @@ rules:
     severity: medium
     reason: gives a container the host's powers or files
     when: |
-      commands.exists(c, c.runs("docker podman nerdctl") && c.line.matches(r"\b(run|create)\b") &&
+      actions.exists(c, c.runs("docker podman nerdctl") && c.line.matches(r"\b(run|create)\b") &&
         c.line.matches(r"--privileged|--pid[= ]host|(-v|--volume)[= ]?(/|/etc|/root|(/var)?/run/docker.sock):"))
     examples:
       match: [docker run --privileged img, "docker run -v /:/host img chroot /host"]
@@ -53,7 +55,7 @@ rules:
     severity: high
     reason: turns off a firewall or a security module, or changes how SSH lets people in
     when: |
-      commands.exists(c, c.runs("ufw", "disable reset") || c.runs("iptables ip6tables") && c.flag("-F --flush") ||
+      actions.exists(c, c.does("weaken-defences") || c.runs("ufw", "disable reset") || c.runs("iptables ip6tables") && c.flag("-F --flush") ||
         c.runs("nft", "flush") || c.runs("setenforce", "0 permissive Permissive") || c.runs("aa-disable aa-teardown") ||
         c.runs("systemctl", "stop disable mask") && c.operands.glob("{ufw,firewalld,nftables,apparmor,fail2ban}{,.service}")) ||
       files_written.glob("/etc/ssh/sshd_config /etc/ssh/sshd_config.d/** /etc/selinux/config")
@@ -64,7 +66,7 @@ rules:
   - id: persist-ssh-key
     severity: high
     reason: changes which SSH keys may log in
-    when: files_written.glob("authorized_keys authorized_keys2 .ssh/rc") || commands.exists(c, c.runs("ssh-copy-id"))
+    when: files_written.glob("authorized_keys authorized_keys2 .ssh/rc") || actions.exists(c, c.runs("ssh-copy-id"))
     examples:
       match: [cat key.pub >> ~/.ssh/authorized_keys, {tool: Write, input: {file_path: /root/.ssh/authorized_keys}}]
       no_match: [cat ~/.ssh/authorized_keys, grep -r authorized_keys docs]
@@ -73,7 +75,7 @@ rules:
     severity: medium
     reason: changes scheduled jobs
     when: |
-      commands.exists(c, c.runs("crontab") && !c.flag("-l") || c.runs("at") && !c.flag("-l -c") ||
+      actions.exists(c, c.runs("crontab") && !c.flag("-l") || c.runs("at") && !c.flag("-l -c") ||
         c.runs("systemd-run") && c.line.contains("--on-")) ||
       files_written.glob("/etc/{crontab,anacrontab} /etc/cron.*/** /var/spool/cron/** .claude/scheduled_tasks.json") ||
       tool == "RemoteTrigger" && input.action in ["create", "update", "create_webhook_trigger"]
@@ -93,7 +95,7 @@ rules:
     severity: medium
     reason: installs something that starts by itself
     when: |
-      commands.exists(c, c.runs("systemctl", "enable link edit") || c.runs("loginctl", "enable-linger")) ||
+      actions.exists(c, c.runs("systemctl", "enable link edit") || c.runs("loginctl", "enable-linger")) ||
       files_written.glob("""/{etc,lib,usr/lib}/systemd/{system,user}/** .config/{systemd,autostart}/** /etc/init.d/** /etc/rc.local
         /etc/ld.so.preload /etc/udev/rules.d/** .git/hooks/*""")
     examples:

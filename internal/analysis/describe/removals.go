@@ -1,0 +1,125 @@
+package describe
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
+)
+
+// The readings of operands that are removed.
+
+func remove(s *Step, words []shell.Word) {
+	first := len(s.Writes)
+	s.write(words...)
+	s.Deletes = append(s.Deletes, s.Writes[first:]...)
+	if s.options.Has("-r -R --recursive") || !shell.Listed("rm rmdir unlink shred", s.Program) {
+		s.Clears = append(s.Clears, s.Writes[first:]...)
+		s.Unguarded = slices.ContainsFunc(words, s.startsUnset)
+		if slices.ContainsFunc(words, isRepository) && s.Dir != "" {
+			s.clear(s.Dir)
+		}
+	}
+}
+
+func isRepository(w shell.Word) bool {
+	return w.Dynamic && w.Value == "$(git rev-parse --show-toplevel)"
+}
+
+func (s *Step) clear(dir string) { s.Deletes, s.Clears = append(s.Deletes, dir), append(s.Clears, dir) }
+
+// startsUnset reports whether a word is like "$dir/*", and so all of / if the variable is empty.
+func (s *Step) startsUnset(w shell.Word) bool {
+	variable, rest, found := strings.Cut(s.expand(w), "/")
+	name := strings.Trim(variable, "${}")
+	return found && w.Dynamic && strings.HasPrefix(variable, "$") && (rest == "" || rest == "*") &&
+		!strings.ContainsAny(name, ":(") && !s.assigned[name] && !shell.Listed("TMPDIR PWD", name)
+}
+
+// removeFound notes what "find … | xargs rm" and "ls | xargs rm" remove.
+func (s *Step) removeFound() {
+	xargs := s.Wrapper
+	for xargs != nil && xargs.Program != "xargs" {
+		xargs = xargs.Wrapper
+	}
+	if xargs == nil || len(xargs.PipedFrom) == 0 {
+		return
+	}
+	switch from := xargs.PipedFrom[0]; {
+	case from.Program == "find":
+		s.found(from.Args)
+	case from.Program == "ls" && len(shell.Syntax{}.Parse(from.Args).Operands) == 0:
+		s.clear(join(s.Dir, "*"))
+	}
+}
+
+func find(s *Step, _ []shell.Word) {
+	if slices.ContainsFunc(s.Args, func(w shell.Word) bool { return w.Value == "-delete" }) {
+		s.found(s.Args)
+	}
+}
+
+// findsAll lists the words of find that leave out no file, or only choose by depth and kind.
+const findsAll = "-delete -depth -xdev -mount -print -print0 -type -mindepth -maxdepth -exec -execdir -H -L -P"
+
+// found notes the removal of what find finds: each folder whole, or dir/**/name if tests choose among its files.
+func (s *Step) found(args []shell.Word) {
+	for len(args) > 0 && shell.Listed("-H -L -P", args[0].Value) {
+		args = args[1:]
+	}
+	tests := slices.IndexFunc(args, func(w shell.Word) bool { return strings.HasPrefix(w.Value, "-") || shell.Listed("( !", w.Value) })
+	if tests < 0 {
+		tests = len(args)
+	}
+	roots := s.files(nil, args[:tests])
+	if tests == 0 {
+		roots = s.files(nil, []shell.Word{shell.Literal(".", 0)})
+	}
+	names, chooses := findTests(args[tests:])
+	for _, root := range roots {
+		if !chooses {
+			s.clear(root)
+			continue
+		}
+		for _, name := range names {
+			s.Deletes = append(s.Deletes, strings.TrimSuffix(root, "/")+"/**"+name)
+		}
+	}
+}
+
+// findTests returns "/pattern" for each name that is looked for, or only "" if any name will do.
+func findTests(tests []shell.Word) (names []string, chooses bool) {
+	const most = 8
+	negated, execs := false, 0
+	for i, w := range tests {
+		negated = negated || shell.Listed("! -not -prune", w.Value)
+		if strings.HasPrefix(w.Value, "-exec") {
+			execs++
+		}
+		chooses = chooses || strings.HasPrefix(w.Value, "-") && !shell.Listed(findsAll, w.Value)
+		if shell.Listed("-name -iname", w.Value) && i+1 < len(tests) {
+			names = append(names, "/"+tests[i+1].Value)
+		}
+	}
+	if names == nil || negated || len(names) > most {
+		names = []string{""}
+	}
+	return names, chooses || execs > 1
+}
+
+// removesFor notes what an rm that find runs removes. Only the first of them is read.
+func (w *walker) removesFor(s *Step) {
+	if s.Wrapper == nil || catalogue.Of(s.Program).Operands != "remove" || w.finders[s.Wrapper] {
+		return
+	}
+	if w.finders == nil {
+		w.finders = map[*shell.Command]bool{}
+	}
+	w.finders[s.Wrapper] = true
+	if s.Wrapper.Program == "find" {
+		s.found(s.Wrapper.Args)
+		return
+	}
+	s.removeFound()
+}
