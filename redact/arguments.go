@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
@@ -20,19 +21,22 @@ type reading struct {
 // commandRules applies what is known of c's program, and what holds for any.
 func (s *scanner) commandRules(c *shell.Command, loose bool) {
 	r := reading{scanner: s, Command: c, loose: loose}
+	if isFileTool(c.Program) {
+		return // its words are all targets
+	}
 	if loose {
 		for _, a := range c.Assigns {
 			s.assignment(a)
 		}
 	}
-	rules := programs()[strings.TrimSuffix(strings.ToLower(c.Program), ".exe")]
+	rules := catalogue.SecretRules()[strings.TrimSuffix(strings.ToLower(c.Program), ".exe")]
 	for _, rule := range rules {
-		rule.apply(&r)
+		r.apply(rule)
 	}
 	if len(c.Args) > 1 && c.Args[0].Value == "=" { // PowerShell
 		r.take(c.Name.Value, s.classify(c.Name.Value), c.Args[1], ruleName)
 	}
-	searches := textTools.has(c.Program)
+	searches := isTextTool(c.Program)
 	for i, arg := range c.Args {
 		switch {
 		case isFlag(arg.Value):
@@ -83,17 +87,6 @@ func (r *reading) printed(format string, values []shell.Word) {
 	}
 }
 
-var (
-	// textTools take patterns, files and prose, in which "password" is only a word.
-	textTools = &list{words: `grep egrep fgrep rg ag ack find fd locate sed awk echo printf man which whereis type ls cat cd mkdir rm cp mv
-		touch chmod chown head tail less wc sort diff test [ unset read getent cut alias xargs tar ln stat file`}
-	// portTools are known to mean something else by -p or -u.
-	portTools = &list{words: `ssh scp sftp rsync docker podman nerdctl docker-compose psql pg_dump pg_dumpall pg_restore pg_basebackup pg_isready
-		pgbench createdb dropdb createuser mysql mariadb mysqldump mysqladmin mysqlimport mysqlcheck mysqlshow redis-cli ps top lsof netstat ss
-		pgrep pkill journalctl systemctl systemd-run sudo su git cargo go install patch cpio nmap nc iptables strace date screen tmux
-		kubectl make mvn gradle useradd usermod pytest python python3 node renice curl rpm unzip`}
-)
-
 // take reports w if it is a secret under name.
 func (r *reading) take(name string, m meaning, w shell.Word, rule string) {
 	if m.level == never {
@@ -111,7 +104,7 @@ func (r *reading) take(name string, m meaning, w shell.Word, rule string) {
 	}
 	before := len(r.found)
 	// The shell has told us that "$" and "{" are no references here, and that a password is one word.
-	if text := w.Value; m.level == always && m.kind == kindPassword && (hasAnyPrefix(text, "$") && likely(text) && !strings.ContainsAny(text, "({") || sentence(text) && !r.loose && rule != ruleStdin) {
+	if text := w.Value; m.level == always && m.kind == kindPassword && (hasAnyPrefix(text, "$") && likely(text) && !strings.ContainsAny(text, "({") || sentence(text) && !r.loose && rule != ruleStdin) && actionIn(text) < 0 {
 		r.report(span{0, len(text)}, text, m.kind, rule)
 	} else {
 		(&view{scanner: r.scanner, text: text}).member(name, m, span{0, len(text)}, rule)
@@ -137,27 +130,23 @@ func strayDollar(text string) bool {
 }
 
 func (r *reading) takeSlot(slot *slotted, w shell.Word, rule string) {
-	if slot.cut != 0 {
-		i := strings.IndexByte(w.Value, slot.cut)
-		if i < 0 || isURL(w.Value) || slot.cut == '/' && (i == 0 || isPath(w.Value)) {
+	if slot.Cut != 0 {
+		i := strings.IndexByte(w.Value, slot.Cut)
+		if i < 0 || isURL(w.Value) || slot.Cut == '/' && (i == 0 || isPath(w.Value)) {
 			return
 		}
-		if user := w.Slice(0, i); slot.cut == ':' && len(w.Value)-i <= 2 { // a key in the user's place
+		if user := w.Slice(0, i); slot.Cut == ':' && (len(w.Value)-i <= 2 || keyAsUser(user.Value, w.Value[i+1:])) {
 			r.take("", meaning{ifRandom, kindToken}, user, rule)
 			return
 		}
-		if w = w.From(i + 1); slot.cut == '/' && strings.Contains(w.Value, "@") {
+		if w = w.From(i + 1); slot.Cut == '/' && strings.Contains(w.Value, "@") {
 			w = w.Slice(0, strings.LastIndexByte(w.Value, '@'))
 		}
 	}
 	r.take("", password, w, rule)
 }
 
-var (
-	stdinNames   = &list{words: "- 0 stdin /dev/stdin fd:0 /dev/fd/0"}
-	secretRefs   = &list{words: "docker podman gcloud kubectl oc az fly flyctl"} // their --secret names one
-	bareSwitches = &list{words: "psql pg_dump pg_dumpall pg_restore createdb createuser dropdb mysql mariadb mysqldump mysqladmin"}
-)
+var stdinNames = &list{words: "- 0 stdin /dev/stdin fd:0 /dev/fd/0"}
 
 // flag reads --password VALUE, --password=VALUE and --password-stdin.
 func (r *reading) flag(i int) {
@@ -178,13 +167,13 @@ func (r *reading) flag(i int) {
 	}
 	m := r.classify(name)
 	switch {
-	case m.level == never, !attached && (isFlag(value.Value) || bareSwitches.has(r.Program) && plainWord(value.Value)):
+	case m.level == never, !attached && (isFlag(value.Value) || prompts(r.Program) && (plainWord(value.Value) || !glaring(value.Value) && destroys(r.Command))):
 		return
-	case m.kind == kindSecret && name == "--secret" && secretRefs.has(r.Program):
+	case m.kind == kindSecret && name == "--secret" && namesSecrets(r.Program):
 		m.level = ifRandom
 	case m.level == ifRandom && m.kind == kindKey && (striking(value.Value) || homemade(value.Value)):
 		m.level = ifLikely
-	case m.kind == kindToken:
+	case m.kind == kindToken && !(destroys(r.Command) && plainWord(value.Value)):
 		m.level = always
 	}
 	r.take(name, m, value, ruleFlag)
@@ -235,12 +224,6 @@ var (
 // operand reads "set NAME VALUE", "password VALUE" and "set-password … VALUE".
 func (r *reading) operand(i int) {
 	name := r.Args[i].Value
-	if user, rest, ok := strings.Cut(name, ":"); ok && all(strings.TrimPrefix(user, "//"), nameChar) && !isURL(name) {
-		// user:password@host
-		if at := strings.LastIndexByte(rest, '@'); at > 0 && !plainWord(rest[:at]) && !hasAnyPrefix(rest[at+1:], "sha256") && !strings.Contains(rest[:at], "/") && isHost(rest[at+1:skip(rest, at+1, nameChar)]) && !strings.EqualFold(user, "mailto") {
-			r.take("", password, r.Args[i].Slice(len(user)+1, len(user)+1+at), ruleURL)
-		}
-	}
 	if i+1 == len(r.Args) || len(name) > 2*maxName || strings.ContainsAny(name, " \t\n=") || hasAnyPrefix(name, "pass:") || len(name) > 12 && random(name) || isFileName(name) && !strings.HasSuffix(name, ".key") {
 		return
 	}

@@ -18,6 +18,9 @@ func (v *view) named(from, to int) int {
 	if !is(t[to-1], nameChar) {
 		to--
 	}
+	if !is(t[from], nameChar) {
+		from++
+	}
 	from, to = skipBack(t, from+1, nameChar), skip(t, to, nameChar)
 	if at(t, from-1) == '\\' && strings.IndexByte("nrt", t[from]) >= 0 {
 		from++
@@ -36,12 +39,18 @@ func (v *view) named(from, to int) int {
 		n.level = min(n.level, ifLikely)
 	}
 	switch {
-	case (n.name == "code" || n.name == "appid") && strings.IndexByte("?&", at(t, from-1)) >= 0: // OAuth's, and Azure's function key
+	case (n.name == "code" || n.name == "appid" || n.name == "ak") && strings.IndexByte("?&", at(t, from-1)) >= 0: // OAuth's, and Azure's function key
 		n.meaning = meaning{ifRandom, kindSecret}
 	case n.level == ifLikely && n.kind == kindToken && strings.IndexByte("?&", at(t, from-1)) >= 0:
 		n.level = always
 	case hasFold(t, from-len("pragma "), "pragma ") && hasAnySuffix(n.name, "key"):
 		n.meaning = secret
+	}
+	if at(t, to) == '(' && speaksOf(n.name, namesSecret) && !v.namesIdentifier(n.name) {
+		v.positional(to+1, 0)
+	}
+	if n.name == "pass" && at(t, from-1) == ' ' && passWords.has(t[skipBack(t, from-1, letter):from-1]) {
+		return to // a verb
 	}
 	if n.level == never {
 		return to
@@ -53,6 +62,10 @@ func (v *view) named(from, to int) int {
 	}
 	before := len(v.found)
 	end := v.valueOf(&n)
+	if len(v.found) == before {
+		v.nested(&n)
+		v.tableColumn(from, n.meaning)
+	}
 	if len(v.found) == before && strings.IndexByte(ahead(t, to, max(0, end-to)), mask) < 0 {
 		v.nearby(&n)
 	}
@@ -89,6 +102,8 @@ func (v *view) valueOf(n *site) (end int) {
 		return v.assigned(n, i+2, '=')
 	case c == '=':
 		return v.assigned(n, i+1, '=')
+	case hasAnyPrefix(t[i:], "：", "是", "为"):
+		return v.assigned(n, i+len("："), ':')
 	case c == ':' && at(t, i+1) != ':' && (i == tight || !strings.Contains(lineBefore(t, n.from), "? ")):
 		return v.assigned(n, i+1, ':')
 	case prev == '<' || prev == ':' && i == tight && c == '>':
@@ -139,6 +154,9 @@ func (v *view) take(n *site, value span, l level) {
 // member reports the secret part of the value of name.
 func (v *view) member(name string, m meaning, value span, rule string) {
 	text := v.text[value.from:value.to]
+	if v.syntax == code && strings.Contains(text, `:"`) {
+		return // a struct's tag
+	}
 	if m.kind == kindCookie && strings.Contains(strings.TrimRight(text, "="), "=") {
 		v.cookies(value)
 		return
@@ -174,9 +192,86 @@ func (v *view) member(name string, m meaning, value span, rule string) {
 	if v.labels {
 		m.level = min(m.level, ifLikely)
 	}
+	if v.syntax == code && !inCode(name, m, text) {
+		return
+	}
 	// PASSWORD_KEY = "db_password" gives a name, and no secret.
 	if m.admits(text) && (len(text) > len(name) || !strings.Contains(fold(name), fold(text)) || !mentionsSecret(text) || text == "secret") {
 		v.add(value.from, value.to, m.kind, rule)
+	}
+}
+
+// inCode reports whether a string in source code can be a secret. There, the names
+// that say secret mostly hold the names of fields, headers, algorithms and a lexer's tokens.
+func inCode(name string, m meaning, text string) bool {
+	switch {
+	case len(text) < 3, len(text) < 5 && m.kind != kindPassword, algorithms.has(text), isNumber(text), is(text[0], blank) || is(text[len(text)-1], blank),
+		containsFold(text, "abcdefghijklm"), hasAnyPrefix(text, "urn:", `\x`), isFileName(text[:skip(text, 0, nameChar)]),
+		all(text, upper|digit|underscore) && strings.Count(text, "_") > 1:
+		return false
+	case glaring(text):
+		return true
+	case m.level < always:
+		return !technical(text) && (opaque(text) || !has(text, blank) && !strings.ContainsAny(text, ":=<[({"))
+	case has(text, digit) && !technical(strings.ReplaceAll(text, " ", "_")):
+		return true
+	case mentionsSecret(text), hasAnySuffix(text, "publickey", "privatekey"):
+		return hasAnyPrefix(text, "my", "super", "very", "top", "dev", "test") && !strings.Contains(fold(name), fold(text)) || m.kind == kindPassword && has(text, digit) && !has(text, underscore|dash)
+	case m.kind == kindToken:
+		return !technical(text) && all(text, runChar) || keyQualifiers.has(lastWord(name[:max(0, len(name)-len("token"))])) && len(text) >= 8
+	}
+	return !strings.Contains(fold(name), fold(text)) || !has(text, letter) && has(text, high)
+}
+
+func isNumber(v string) bool {
+	hex, ok := strings.CutPrefix(strings.TrimPrefix(v, "-"), "0x")
+	return ok && len(hex) <= 16 && all(hex, hexDigit) || at(v, skip(v, 0, digit)) == '.' && skip(v, 0, digit|dot) >= min(len(v), 8)
+}
+
+// nested takes the values in the block, list or map that a name opens.
+func (v *view) nested(n *site) {
+	t := v.text
+	plural := hasAnySuffix(n.name, "keys", "tokens")
+	i := skip(t, n.after, blank)
+	open := len(t) - len(strings.TrimLeft(t[i:], ":=> "))
+	section := at(t, n.from-1) == '[' && at(t, n.to) == ']' && is(at(t, n.to+1), newline)
+	if n.level < ifLikely && !plural || open == i && !section || v.labels || hasAnySuffix(n.name, "auth", "authorization") && v.syntax == code {
+		return
+	}
+	body := ahead(t, open, 4*maxBack)
+	switch c := at(t, open); {
+	case section:
+		body, _, _ = strings.Cut(body, "\n[")
+	case c == '[' || c == '{':
+		body, _, _ = strings.Cut(body, string(c+2))
+	case is(c, newline) && t[i] == ':' && v.syntax != code:
+		indent := skip(lineBefore(t, n.from), 0, blank)
+		for end := 0; end < len(body); end = until(body, end, newline) {
+			end = skip(body, end, space)
+			if depth := len(lineBefore(body, end)); depth < indent || depth == indent && at(body, end) != '-' {
+				body = body[:end]
+			}
+		}
+	default:
+		return
+	}
+	if v.spent(len(body)) {
+		return
+	}
+	for i := open + 1; i < open+len(body); i++ {
+		value, end, quoted := literal(t, i)
+		if !quoted {
+			if v.syntax == code || is(t[i], space) || !hasAnySuffix(t[:i], ": ", "- ", "= ") && t[i-1] != '=' {
+				continue
+			}
+			end = i + until(ahead(t, i, maxBack), 0, space)
+			value = span{i, end}
+		}
+		text, name := t[value.from:value.to], holderOf(t, i)
+		if (glaring(text) || opaque(text) && !plural) && at(t, end) != ':' && (name == "" || v.isSetting(name) && !settingNames.has(name)) && !placeholder(text) && (quoted || !expression(text)) {
+			v.add(value.from, value.to, n.kind, ruleName)
+		}
+		i = max(i, end-1)
 	}
 }
 
@@ -271,18 +366,21 @@ func (v *view) unquoted(n *site, from int, operator byte, spaced bool) int {
 	l := n.level
 	if v.syntax == code && open == 0 && !hasAnyPrefix(strings.TrimSpace(before), "#", "//", "* ", "--") {
 		// Only the lines of a string that spans several can hold a value.
-		if !leads || !is(at(t, until(t, from, space)), newline) || !likely(t[from:until(t, from, space)]) {
+		if !leads || !is(at(t, until(t, from, space)), newline) || !glaring(t[from:until(t, from, space)]) {
 			return from
 		}
 	}
 	start := from + schemeLength(ahead(t, from, 32))
+	if actionIn(t[start:v.lineEnd(start)]) == 0 && !glaring(t[start:until(ahead(t, 0, start+maxBack), start, space)]) {
+		return from
+	}
 	to := valueEnd(t, start, at(t, n.from-1))
 	value := t[start:to]
 	if line := v.lineEnd(to); leads && v.syntax == config && open == 0 {
 		if root, _, dotted := strings.Cut(value, "."); dotted && roots.has(root) || operator == ':' && strings.IndexByte("&*![{", at(t, from)) >= 0 && !likely(value) {
 			return to
 		}
-		if !nextPair(t, to) && !strings.Contains(t[to:line], "&&") {
+		if (!nextPair(t, to) || spaced && at(t, to) != ' ') && !strings.Contains(t[to:line], "&&") {
 			to = line
 		}
 		v.take(n, span{from, to}, l)

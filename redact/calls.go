@@ -25,23 +25,40 @@ func callKeywords() string {
 	for _, call := range credentialCalls {
 		names = append(names, call.name)
 	}
-	return strings.Join(names, "|")
+	// Whatever signs in, connects or encrypts may be given a secret.
+	return strings.Join(names, "|") + `|connect|client(|crypt|cipher|sign(|signer(|pool(|source(|oss.new(|smtp|ldap|redis(|bot(|api(|dialer(|signwith(|certificate`
 }
 
-// call reads the arguments that start at i.
+// call reads the arguments after a keyword that ends at i.
 func (v *view) call(i int) int {
-	t := ahead(v.text, 0, i+2*maxBack)
+	t := v.text
+	if end := skip(ahead(t, 0, i+maxName), i, nameChar); is(t[i-1], nameChar) {
+		if at(t, end) != '(' {
+			return end
+		}
+		i = end + 1
+	}
 	wanted, longest := 0, 0
 	for _, call := range credentialCalls {
 		if len(call.name) > longest && hasFold(t, i-len(call.name), call.name) {
 			wanted, longest = call.argument, len(call.name)
 		}
 	}
+	return v.positional(i, wanted)
+}
+
+// positional takes, of the strings among the arguments that start at i, the wanted one and any that looks like a secret.
+func (v *view) positional(i, wanted int) int {
+	t := ahead(v.text, 0, i+2*maxBack)
 	opened := i
-	for argument, depth := 1, 0; i < len(t) && depth >= 0 && argument <= wanted; i++ {
+	if v.spent(0) {
+		return i
+	}
+	for argument, depth := 1, 0; i < len(t) && depth >= 0; i++ {
 		if inside, end, ok := literal(t, i); ok && !is(t[i-1], identChar) {
 			lead := strings.TrimRight(t[opened-1:i], " \t\r\n")
-			if text := t[inside.from:inside.to]; argument == wanted && depth == 0 && hasAnySuffix(lead, ",", "(") && password.admits(text) && !algorithms.has(text) {
+			if text := t[inside.from:inside.to]; hasAnySuffix(lead, ",", "(") && password.admits(text) &&
+				(argument == wanted && depth == 0 && !algorithms.has(text) && (v.syntax != code || inCode("", password, text)) || depth <= 1 && glaring(text) && (!homemade(text) || argument > 1) && !technical(text)) {
 				v.add(inside.from, inside.to, kindPassword, ruleCall)
 			}
 			i = end - 1
@@ -58,8 +75,6 @@ func (v *view) call(i int) int {
 			}
 		}
 	}
-	if v.spent(i - opened) {
-		return i
-	}
+	v.spent(i - opened)
 	return opened
 }

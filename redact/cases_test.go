@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 )
 
 var alphabets = map[byte]string{
@@ -99,32 +101,32 @@ func TestCases(t *testing.T) {
 func TestProgramTable(t *testing.T) {
 	r := mustNew(t, Options{})
 	first := func(list string) string { word, _, _ := strings.Cut(list, " "); return word }
-	for name, rules := range programs() {
+	for name, rules := range catalogue.SecretRules() {
 		for _, p := range rules {
 			prefix := name
-			for _, verb := range p.verbs {
+			for _, verb := range p.Verbs {
 				prefix += " " + first(verb)
 			}
-			prefix += " " + first(p.needs) + " "
+			prefix += " " + first(p.Needs) + " "
 			value := func(s slotted) string {
-				if s.cut == 0 {
+				if s.Cut == 0 {
 					return "tulip"
 				}
-				return "'bob" + string(s.cut) + "tulip'"
+				return "'bob" + string(s.Cut) + "tulip'"
 			}
 			var commands []string
-			for _, s := range p.flags {
-				if s.reach == '+' {
-					commands = append(commands, prefix+s.flag+value(s))
+			for _, s := range p.Flags {
+				if s.Reach == '+' {
+					commands = append(commands, prefix+s.Flag+value(s))
 				} else {
-					commands = append(commands, prefix+s.flag+" "+value(s))
+					commands = append(commands, prefix+s.Flag+" "+value(s))
 				}
 			}
-			for _, s := range p.operands {
-				commands = append(commands, prefix+strings.Repeat("x ", s.position-1)+value(s))
+			for _, s := range p.Operands {
+				commands = append(commands, prefix+strings.Repeat("x ", s.Position-1)+value(s))
 			}
-			if p.stdin != nil {
-				commands = append(commands, "echo "+value(*p.stdin)+" | "+prefix)
+			if p.Stdin != nil {
+				commands = append(commands, "echo "+value(*p.Stdin)+" | "+prefix)
 			}
 			if len(commands) == 0 {
 				t.Errorf("a rule for %s takes nothing", name)

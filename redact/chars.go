@@ -20,7 +20,8 @@ const (
 	blank // space and tab
 	newline
 	quote
-	high // part of a multi-byte character
+	symbol // what else passwords are made of
+	high   // part of a multi-byte character
 
 	letter     = lower | upper
 	alnum      = letter | digit
@@ -36,7 +37,7 @@ var classes = func() (t [256]class) {
 	for c, members := range map[class]string{
 		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
 		hexDigit: "0123456789abcdefABCDEF", underscore: "_", dash: "-", dot: ".", plusSlash: "+/",
-		blank: " \t", newline: "\r\n", quote: "\"'`",
+		blank: " \t", newline: "\r\n", quote: "\"'`", symbol: "!@#$%^&*?;|:=~",
 	} {
 		for i := range len(members) {
 			t[members[i]] |= c

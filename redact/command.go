@@ -15,7 +15,7 @@ func (s *scanner) command(text string) {
 	}
 	s.depth++
 	defer func() { s.depth-- }()
-	parsed := shell.Parse(text)
+	parsed, first := shell.Parse(text), len(s.found)
 	rest := []byte(text)
 	read := func(w shell.Word, f format) {
 		for _, span := range w.Spans() {
@@ -42,7 +42,7 @@ func (s *scanner) command(text string) {
 				continue
 			}
 			s.assignment(a)
-			read(a.Value, format{syntax: word, identifier: len(a.Value.Value) >= minCard && s.namesIdentifier(a.Name)})
+			read(a.Value, format{syntax: word, setting: s.isSetting(a.Name), identifier: len(a.Value.Value) >= minCard && s.namesIdentifier(a.Name)})
 		}
 		if n := len(c.Assigns); n > 1 && c.Assigns[0].Name == c.Assigns[n-1].Name { // ARGS=(--password …)
 			argv := make([]shell.Word, n)
@@ -51,7 +51,7 @@ func (s *scanner) command(text string) {
 			}
 			s.arguments(argv)
 		}
-		written := outputFormat(c)
+		written := writtenFormat(c)
 		aimed := s.known.kinds != nil && destroys(c)
 		for i, a := range c.Args {
 			if c.Program == "alias" {
@@ -59,8 +59,10 @@ func (s *scanner) command(text string) {
 				continue
 			}
 			f := s.argumentFormat(c, i, written)
-			f.target = f.target || aimed
+			f.target = f.target || aimed && (i == 0 || !isFlag(c.Args[i-1].Value))
+			s.namesOnly = isFileTool(c.Program)
 			read(a, f)
+			s.namesOnly = false
 		}
 		for _, r := range c.Redirects {
 			if !r.Inline() {
@@ -75,20 +77,7 @@ func (s *scanner) command(text string) {
 	if parsed.Incomplete || len(s.patterns) > 0 {
 		s.acrossWords(text, parsed.Incomplete)
 	}
-}
-
-// variablesRun lists the variables that stand where a program does. In
-// PASSWORD='rm -rf /'; $PASSWORD, the value is an action.
-func variablesRun(parsed *shell.Script) (names map[string]bool) {
-	for _, c := range parsed.Commands {
-		if name := strings.Trim(c.Name.Value, "${}"); c.Name.Dynamic && all(name, identChar) {
-			if names == nil {
-				names = map[string]bool{}
-			}
-			names[name] = true
-		}
-	}
-	return names
+	s.spare(first, text, run, script)
 }
 
 func (s *scanner) assignment(a shell.Assign) {
@@ -123,6 +112,8 @@ func (s *scanner) worthParsing(text string) bool {
 		case worth:
 		case t.what == topicProgram:
 			_, worth = invoked(text, from, to, t.programs, len(text))
+		case t.what == topicShown, t.what == topicList:
+			worth = strings.Contains(text, "<<")
 		case t.what == topicConvention:
 			worth = !strings.HasSuffix(text[:from], "mkdir") && at(text, from-1) != '/'
 		default:
@@ -132,9 +123,10 @@ func (s *scanner) worthParsing(text string) bool {
 	if !worth {
 		before := len(s.found)
 		v := view{scanner: s, text: text}
+		eachCandidate(text, span{0, len(text)}, script, func(span, candidate) { worth = true })
 		v.runs(span{0, len(text)})
 		v.cards(span{0, len(text)})
-		worth = len(s.found) > before || strings.Contains(text, "@") || strings.Contains(text, "id_") || strings.Contains(text, ".pem")
+		worth = worth || len(s.found) > before || strings.Contains(text, "@") || strings.Contains(text, "id_") || strings.Contains(text, ".pem")
 		s.found = s.found[:before]
 	}
 	return worth
@@ -172,22 +164,15 @@ func (s *scanner) takeWord(w shell.Word, f finding) {
 	}
 }
 
-var (
-	// targetPrograms act on their operands, which therefore stay.
-	targetPrograms = &list{words: `rm rmdir mv cp ln cd cat dd shred chmod chown mkdir touch tee ls kill pkill killall ssh scp rsync
-		dropdb dropuser userdel systemctl service git tar truncate mount umount nc ping`}
-	// So does the value of a targetFlag, and all that is given with a destructiveVerb.
-	targetFlags      = &list{words: "-h --host --hostname --server --context --cluster -n --namespace -d --dbname --database --name -o --output -f --file"}
-	destructiveVerbs = &list{words: "delete del drop destroy remove rm rmi rb stop kill terminate purge prune truncate uninstall disable drain push restart wipe"}
-	interpreters     = &list{words: "python python2 python3 node deno bun ruby perl php"}
-)
+// targetFlags say what a command acts on.
+var targetFlags = &list{words: "-h --host --hostname --server --context --cluster -n --namespace -d --dbname --database --name -o --output -f --file"}
 
 func destroys(c *shell.Command) bool {
-	return slices.ContainsFunc(c.Args, func(a shell.Word) bool { return destructiveVerbs.has(a.Value[:skip(a.Value, 0, letter)]) })
+	return slices.ContainsFunc(c.Args[:min(len(c.Args), 32)], func(a shell.Word) bool { return destructiveVerbs.has(a.Value[:skip(a.Value, 0, letter)]) })
 }
 
 func (s *scanner) argumentFormat(c *shell.Command, i int, written format) format {
-	f := format{syntax: word, target: targetPrograms.has(c.Program) || i > 0 && targetFlags.has(c.Args[i-1].Value) && c.Program != "echo"}
+	f := format{syntax: word, target: isFileTool(c.Program) || isAimed(c.Program) || i > 0 && targetFlags.has(c.Args[i-1].Value) && c.Program != "echo"}
 	switch arg := c.Args[i].Value; {
 	case c.Program == "echo" || c.Program == "printf":
 		if arg != "" && arg[0] != '-' && (arg[0] != '%' || i > 0) && written.syntax != script {
@@ -196,7 +181,7 @@ func (s *scanner) argumentFormat(c *shell.Command, i int, written format) format
 				f.syntax = config
 			}
 		}
-	case i > 0 && interpreters.has(c.Program) && shell.Listed("-c -e -r -p --eval", c.Args[i-1].Value):
+	case i > 0 && isInterpreter(c.Program) && takesCode(c.Program, c.Args[i-1].Value):
 		f.syntax = code
 	case i > 0 && len(arg) >= minCard && strings.HasPrefix(c.Args[i-1].Value, "-"):
 		f.identifier = s.namesIdentifier(c.Args[i-1].Value)
@@ -204,8 +189,8 @@ func (s *scanner) argumentFormat(c *shell.Command, i int, written format) format
 	return f
 }
 
-// outputFormat is the format of the file that c's output goes to.
-func outputFormat(c *shell.Command) format {
+// writtenFormat is the format of the file that c's output goes to.
+func writtenFormat(c *shell.Command) format {
 	for ; c != nil; c = c.Wrapper {
 		for _, r := range c.Redirects[:min(len(c.Redirects), 8)] {
 			if r.Writes() && r.FD != "2" && r.Word.Value != "/dev/null" {
@@ -222,7 +207,7 @@ func inputFormat(c *shell.Command, written format) format {
 		c = c.Wrapped
 	}
 	switch {
-	case interpreters.has(c.Program):
+	case isInterpreter(c.Program):
 		return format{syntax: code}
 	case c.Program == "tee" && len(c.Args) > 0:
 		return formatOf(c.Args[len(c.Args)-1].Value)
@@ -232,111 +217,13 @@ func inputFormat(c *shell.Command, written format) format {
 
 // arguments applies the rules for commands to an argument vector.
 func (s *scanner) arguments(argv []shell.Word) {
+	if len(argv) > 0 && argv[0].Value == "CMD" { // a health check
+		argv = argv[1:]
+	}
 	if len(argv) > 0 && strings.HasPrefix(argv[0].Value, "-") {
 		argv = append([]shell.Word{{}}, argv...)
 	}
 	for _, c := range shell.FromArgs(argv).Commands {
 		s.commandRules(c, true)
 	}
-}
-
-// maxLine bounds a command line that is found in other text.
-const maxLine = 2048
-
-// invoked reports whether the program named at text[from:to] is followed, within
-// reach, by something that one of its rules needs. end is where its name ends.
-func invoked(text string, from, to int, rules []*program, reach int) (end int, ok bool) {
-	if text[to-1] == ' ' {
-		to--
-	}
-	if hasFold(text, to, ".exe") {
-		to += len(".exe")
-	}
-	if is(at(text, from-1), nameChar) && at(text, from-2) != '\\' || is(at(text, to), nameChar|plusSlash) ||
-		at(text, from-1) == '/' && !hasAnySuffix(text[:from], "bin/", "./", "}/") {
-		return to, false
-	}
-	rest := ahead(text, to, min(reach, 2*maxBack))
-	for _, rule := range rules {
-		if rule.mayApply(rest) {
-			return to, true
-		}
-	}
-	return to, false
-}
-
-// commandLine reads a command in other text: a script, a CI file, a log, a note.
-func (v *view) commandLine(from, to int, rules []*program) int {
-	t := v.text
-	line := ahead(t, to, maxLine)
-	for i := 0; ; {
-		n := strings.IndexByte(line[i:], '\n')
-		if n < 0 {
-			break
-		}
-		if i += n + 1; !hasAnySuffix(line[:i], "\\\n", "\\\r\n") {
-			line = line[:i-1]
-			break
-		}
-	}
-	end := to + len(line)
-	to, ok := invoked(t, from, to, rules, len(line))
-	if !ok {
-		return from
-	}
-	if q := quoteAt(t, to); q != "" && at(t, skip(t, to+len(q), blank)) == ',' {
-		return v.quotedList(from - len(q))
-	}
-	before := lineBefore(t, from)
-	if open := openQuote(before); open != 0 {
-		if inside, _, ok := literal(t[:end], from-len(before)+strings.LastIndexByte(before, open)); ok && inside.to >= to {
-			end = inside.to
-		}
-	} else if v.syntax == code && !strings.Contains(t[from:to], "-") || !is(at(t, to), blank) && !strings.Contains(before, "|") {
-		return from
-	}
-	if pipe := strings.LastIndexByte(before, '|'); pipe > 0 {
-		if i := max(strings.LastIndex(before[:pipe], "echo "), strings.LastIndex(before[:pipe], "printf ")); i >= 0 {
-			from -= len(before) - i
-		}
-	}
-	raw, first := t[from:max(from, end)], len(v.found)
-	text := raw
-	if escaped := openQuote(before) == '"'; escaped {
-		text = backslashes.decode(raw)
-	}
-	for _, c := range shell.Parse(text).Commands {
-		v.commandRules(c, true)
-	}
-	if len(text) == len(raw) {
-		for i := first; i < len(v.found); i++ {
-			v.found[i].span = span{v.found[i].from + from, v.found[i].to + from}
-		}
-	} else {
-		backslashes.locate(v.found[first:], raw, from)
-	}
-	return end
-}
-
-// quotedList reads ['program', 'argument', …], as code and tracebacks write a command.
-func (v *view) quotedList(i int) int {
-	t := v.text
-	var argv []shell.Word
-	for i = max(i, 0); ; {
-		inside, end, ok := literal(t, i)
-		if !ok {
-			end = skip(t, i, nameChar) // a variable
-			argv = append(argv, shell.Literal("$_", i))
-		} else {
-			argv = append(argv, shell.Literal(t[inside.from:inside.to], inside.from))
-		}
-		if i = skip(t, end, space); at(t, i) != ',' {
-			break
-		}
-		if i = skip(t, i+1, space); at(t, i) == '[' { // spawn("program", ["argument"])
-			i++
-		}
-	}
-	v.arguments(argv)
-	return i
 }

@@ -1,20 +1,17 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
-const userFlags = "-u -U --user --username -user -username --login -l"
+const userFlags = "-u -U --user --username -user -username --login -l /u /U"
 
 var (
 	loginVerbs = &list{words: "login signin sign-in logon authenticate unlock unseal"}
 	userVerbs  = &list{words: "adduser add-user add_user useradd user-add create-user create_user createuser user:add user:create register"}
-	// filters pass text on or digest it; what they are fed is no password on that account.
-	filters = &list{words: `tr base64 base32 xxd od rev jq yq tee md5sum md5 sha1sum sha256sum sha512sum shasum cksum bc dc fold fmt column uniq nl
-		paste perl python python3 ruby node sh bash zsh pbcopy xclip xsel wl-copy mail sendmail logger wall at crontab nc netcat socat
-		iconv hexdump gzip gunzip zcat more tac parallel patch dd openssl curl ssh sudo psql mysql sqlite3 redis-cli git docker kubectl`}
 )
 
 // conventions reads a program that is in no table by the habits most share.
@@ -33,11 +30,12 @@ func (r *reading) conventions() {
 		}
 	}
 	about := containsFold(r.Program, "passw") || verb >= 0
-	if !portTools.has(r.Program) {
+	topical = topical || mentionsSecret(r.Program) || containsFold(r.Program, "crypt")
+	if !hasOwnHabits(r.Program) && !isInterpreter(r.Program) && (user || about || topical || !destroys(r.Command)) {
 		for i := 1; i < len(r.Args); i++ {
 			r.shortFlag(r.Args[i-1].Value, r.Args[i], user || about || topical && r.Args[i-1].Value == "-p")
 		}
-		r.telling(user || about, topical || about || mentionsSecret(r.Program))
+		r.telling(user || about, topical || about)
 		// "login USER PASSWORD"
 		if n := len(r.Args); about && n-verb > 2 && !isFlag(r.Args[n-2].Value) && (n < 3 || !isFlag(r.Args[n-3].Value) || n-3 == verb) {
 			last := r.Args[n-1]
@@ -52,15 +50,25 @@ func (r *reading) conventions() {
 	}
 	text := strings.TrimSuffix(strings.TrimSpace(inputs[0].Value), `\n`)
 	lone := len(inputs) == 1 && len(text) <= 128 && !strings.ContainsAny(text, "\n{") && (!has(text, blank) || likely(text))
-	if shell.Listed("ftp lftp nc ncat telnet redis-cli openssl", r.Program) {
+	if holdsDialogue(r.Program) {
 		r.dialogue(inputs[0])
 	}
-	topical = topical || mentionsSecret(r.Program) || containsFold(r.Program, "key") || containsFold(r.Program, "crypt")
-	filter := filters.has(r.Program) && !shell.Listed("docker kubectl", r.Program)
-	if about && !filter || lone && !filter && (topical && !plainWord(text) || (striking(text) || homemade(text)) && !filters.has(r.Program)) {
+	topical = topical || containsFold(r.Program, "key")
+	// Values are encoded for manifests and headers, and digested for settings.
+	if encodes := r.Program == "base64" && !slices.ContainsFunc(r.Args, decodes); encodes && lone && (likely(text) && !technical(text)) || hasAnySuffix(r.Program, "sum") && lone && glaring(text) {
+		slot := slotted{}
+		if user, _, ok := strings.Cut(text, ":"); ok && plainWord(user) {
+			slot.Cut = ':'
+		}
+		r.takeInput(&slot)
+	}
+	filter := isFilter(r.Program)
+	if about && !filter || lone && !filter && (topical && !plainWord(text) || (striking(text) || homemade(text)) && !isFed(r.Program)) {
 		r.takeInput(&slotted{})
 	}
 }
+
+func decodes(arg shell.Word) bool { return hasAnyPrefix(arg.Value, "-d", "--d") }
 
 var valueFlags = &list{words: "-v --value --string-value --secret-value --plaintext --plain --body --text --literal --new"}
 
@@ -78,12 +86,43 @@ func (r *reading) telling(signsIn, topical bool) {
 			if value := text[2:]; striking(value) || homemade(value) || signsIn && len(value) > 10 && !strings.Contains(value, "=") {
 				r.take("", password, arg.From(2), ruleProgram)
 			}
-		case !topical && !signsIn, isFlag(text), isFlag(flag) && r.namesIdentifier(flag):
+		case isFlag(text), isFlag(flag) && (r.namesIdentifier(flag) || len(flag) > 2 && descriptorWords.has(lastWord(flag))):
+		case r.account(arg, flag, signsIn):
+		case typed(text):
+			r.take("", password, arg, ruleNearby)
+		case !topical && !signsIn:
+			if !isFlag(flag) && len(text) >= 16 && len(text) <= 32 && all(text, alnum) && striking(text) && !r.looksUp() {
+				r.take("", secret, arg, ruleNearby)
+			}
 		case topical && valueFlags.has(flag) && !plainWord(text) && !strings.ContainsAny(text, ":=/") && !r.loose,
-			striking(text) && (topical || !isFlag(flag)), topical && i == len(r.Args)-1 && !isFlag(flag) && homemade(text):
+			striking(text) && (topical || !isFlag(flag)), (topical || signsIn) && !isFlag(flag) && glaring(text) && !r.looksUp() && !destroys(r.Command):
 			r.take("", secret, arg, ruleNearby)
 		}
 	}
+}
+
+var lookupVerbs = &list{words: "get show describe view info inspect retrieve download open status logs log list ls cat checkout fetch pull watch cancel resume"}
+
+// looksUp reports whether the command asks about something, so that a random operand is an id.
+func (r *reading) looksUp() bool {
+	return slices.ContainsFunc(r.Args[:min(len(r.Args), 4)], func(a shell.Word) bool { return lookupVerbs.has(a.Value[:skip(a.Value, 0, letter)]) })
+}
+
+// account takes the password of an argument such as user:password, domain/user:password or user%password.
+func (r *reading) account(arg shell.Word, flag string, signsIn bool) bool {
+	i := strings.IndexAny(arg.Value, ":%")
+	if i <= 0 || isURL(arg.Value) || !all(strings.ReplaceAll(arg.Value[:i], `\`, "/"), nameChar|plusSlash) || idPrefixes.has(arg.Value[:i]) && arg.Value[:i] != "user" || algorithms.has(arg.Value[:i]) {
+		return false
+	}
+	pass := arg.Value[i+1:]
+	if !glaring(pass) || !striking(pass) && !typed(pass) && !isFlag(flag) && !signsIn && !strings.Contains(arg.Value[:i], "/") || flag == "-t" || isHost(arg.Value[:i]) {
+		return false
+	}
+	if at := strings.LastIndexByte(pass, '@'); at > 0 && isHost(pass[at+1:]) {
+		return false // the rule for logins keeps the host
+	}
+	r.take("", password, arg.From(i+1), ruleProgram)
+	return true
 }
 
 // dialogue reads the lines that sign in to FTP, Redis, POP and IMAP servers.
@@ -107,14 +146,15 @@ func (r *reading) shortFlag(flag string, value shell.Word, signsIn bool) {
 		return
 	}
 	strong := likely(text) && len(text) >= 7 && !strings.ContainsAny(text, "/=:") && !isUUID(text)
+	short := len(flag) == 2 && isFlag(flag) && !shell.Listed("-i -I -n -o -f -h -H -d -m -r -b -u -U -l", flag)
 	switch {
-	case flag == "-p" || flag == "-P":
-		if signsIn && !plainWord(text) && !hasAnySuffix(text, "/tcp", "/udp") || striking(text) || homemade(text) {
+	case short && (striking(text) && len(text) >= 16 || glaring(text) && (signsIn || shell.Listed("-k -K -s -w -a -x", flag) && len(text)-skipBack(text, len(text), digit) != 2)):
+		r.take("", password, value, ruleProgram)
+	case shell.Listed("-p -P", flag), signsIn && shell.Listed("/p /P", flag):
+		if signsIn && !plainWord(text) && !hasAnySuffix(text, "/tcp", "/udp") || glaring(text) {
 			r.take("", password, value, ruleProgram)
 		}
 	case signsIn && shell.Listed("-w -W", flag) && !plainWord(text), signsIn && strong && shell.Listed("-a -x -X -k -K -s", flag) && !has(text, dash|dot|underscore):
-		r.take("", password, value, ruleProgram)
-	case shell.Listed("-w -W -a", flag) && striking(text) && !all(text, hexDigit):
 		r.take("", password, value, ruleProgram)
 	case shell.Listed(userFlags, flag) || flag == "-a":
 		if i := strings.IndexAny(text, ":%"); i > 0 && (likely(text[i+1:]) || len(text)-i > 10 && all(text[i+1:], tokenChar)) && !isURL(text) && !isHost(text[:i]) {
@@ -170,7 +210,7 @@ func (r *reading) takeInput(slot *slotted) {
 	r.inputTaken = true
 	runs := r.Code != nil || r.Wrapped != nil && r.Wrapped.Code != nil && (r.Wrapped.Stdin() != nil || len(r.Wrapped.Args) == 0) // the lines may be commands
 	for i, w := range inputs {
-		if slot.cut != 0 && len(inputs) > 1 && i == len(inputs)-1 && strings.IndexByte(w.Value, slot.cut) < 0 {
+		if slot.Cut != 0 && len(inputs) > 1 && i == len(inputs)-1 && strings.IndexByte(w.Value, slot.Cut) < 0 {
 			slot = &slotted{} // printf '%s:%s' user password
 		}
 		// What follows sudo's password is the input of the command it runs.

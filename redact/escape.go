@@ -28,6 +28,9 @@ func readBackslash(s string) (string, int) {
 	if c := shortEscapes[at(s, 1)]; c != 0 {
 		return string([]byte{c}), 2
 	}
+	if strings.HasPrefix(s, `\x00`) {
+		return "\x00", 4
+	}
 	r, ok := readUnit(s)
 	if !ok {
 		return s[:1], 1

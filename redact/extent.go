@@ -103,6 +103,14 @@ scan:
 			if isHost(t[i+1:skip(ahead(t, 0, i+maxBack), i+1, nameChar)]) && i > from {
 				break scan
 			}
+		case 0xe3, 0xef: // the punctuation of Chinese and Japanese
+			if hasAnyPrefix(t[i:], "，", "。", "；", "、", "）", "（") {
+				break scan
+			}
+		case ')': // the end of a Markdown image
+			if hasAnyPrefix(t[i:], ")](") {
+				break scan
+			}
 		case '<':
 			if at(t, i+1) == '/' {
 				break scan
@@ -135,5 +143,5 @@ func nextPair(t string, i int) bool {
 	if t[i] == ';' {
 		end = skip(rest, 0, nameChar|blank)
 	}
-	return end > 0 && at(rest, end) == '=' && is(rest[0], letter|underscore) || end == 0 && is(at(rest, 0), quote) && t[i] == ','
+	return end > 0 && at(rest, end) == '=' && is(rest[0], letter|underscore) && (end < 6 || t[i] == ' ' || oddness(rest[:end]) < 55) || end == 0 && is(at(rest, 0), quote) && t[i] == ','
 }

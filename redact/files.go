@@ -12,6 +12,10 @@ type format struct {
 	identifier bool
 	// target marks what an action is aimed at, such as a path.
 	target bool
+	// setting marks the value of a variable, where a random string is likely to be a key.
+	setting bool
+	// output marks what a call printed, in which nothing acts.
+	output bool
 }
 
 type syntax uint8
@@ -32,6 +36,7 @@ const (
 	keyFile              // base64 is key material
 	publicFile           // base64 is not
 	secretFile           // the text is one secret
+	answer               // a word alone on its line is the secret that was asked for
 	accountsFile         // each line ends in a password
 	envFile              // any value may be a secret
 	manifestFile         // a Kubernetes Secret, perhaps part of one
@@ -39,11 +44,11 @@ const (
 
 var (
 	codeExtensions = &list{words: `py pyi ipynb js mjs cjs jsx ts tsx vue svelte go rs rb java kt kts scala groovy gradle c h cc cpp hpp cs fs
-		swift m php pl pm lua r dart ex exs erl clj hs tf tfvars hcl nix html css scss proto graphql ps1 zig`}
-	configExtensions = &list{words: "env yaml yml toml ini conf cfg cnf config properties netrc npmrc pypirc msmtprc muttrc s3cfg credentials ovpn"}
+		swift m ino php pl pm lua r dart ex exs erl clj hs tf tfvars hcl nix html css scss proto graphql ps1 zig`}
+	configExtensions = &list{words: "env yaml yml toml ini conf cfg cnf config properties netrc npmrc pypirc mbsyncrc fetchmailrc offlineimaprc gitconfig acl service secrets cf msmtprc muttrc s3cfg credentials ovpn"}
 	scriptExtensions = &list{words: "sh bash zsh bashrc zshrc profile bash_profile envrc"}
 	accountFiles     = &list{words: `pgpass pgpass.conf htpasswd sasl_passwd passwd-s3fs rsyncd.secrets chap-secrets pap-secrets userlist.txt
-		passwd.client jmxremote.password`}
+		passwd.client jmxremote.password htdigest ipsec.secrets rsync.secrets virtual_users.txt vuser.txt`}
 )
 
 // formatOf goes by a file's name.
@@ -61,7 +66,7 @@ func formatOf(path string) (f format) {
 		f.syntax = code
 	case scriptExtensions.has(ext):
 		f.syntax = script
-	case configExtensions.has(ext), strings.HasPrefix(name, "env."), name == "_netrc":
+	case configExtensions.has(ext), strings.HasPrefix(name, "env."), name == "_netrc", ext == name && (strings.HasSuffix(name, "rc") || strings.HasPrefix(path, "/etc/") && !strings.Contains(path, ".d/") && !strings.Contains(path, "cron")):
 		f.syntax = config
 	}
 	folder := path[:len(path)-len(base)]
@@ -70,7 +75,7 @@ func formatOf(path string) (f format) {
 	switch {
 	case ext == "env", strings.HasPrefix(base, ".env."):
 		f.holds = envFile
-	case accountFiles.has(name):
+	case accountFiles.has(name), name == "passwd" && !hasAnySuffix(folder, "etc/") && folder != "":
 		f.holds = accountsFile
 	case ext == "pub", ext == "crt", ext == "cer", ext == "csr", ext == "pem" && (hasAnyPrefix(stem, "pub", "cert", "ca", "chain", "fullchain") || hasAnySuffix(stem, "pub", "public", "cert")):
 		f.holds = publicFile
@@ -80,7 +85,9 @@ func formatOf(path string) (f format) {
 		f.holds = manifestFile
 	case ext == name || ext == "txt" || ext == "secret" || ext == "token" || ext == "pass" || ext == "password":
 		if m := new(Redactor).classify(strings.TrimSuffix(name, ".txt")); m.level > never && name != "passwd" && !hasAnyPrefix(name, "licen") && !hasAnySuffix(name, "keys") || strings.HasSuffix(folder, "secrets/") {
-			f.holds = secretFile
+			if f.holds = secretFile; m.level == ifRandom && m.kind != kindKey {
+				f.holds = answer
+			}
 		}
 	}
 	return f
@@ -90,16 +97,28 @@ func formatOf(path string) (f format) {
 func (v *view) wholeFile() {
 	t := v.text
 	switch v.holds {
-	case secretFile, keyFile:
+	case secretFile, keyFile, answer:
 		from := skip(t, 0, space)
-		value := strings.TrimSpace(t)
+		if v.output && strings.HasPrefix(t, "Exit code ") {
+			from = skip(t, until(t, 0, newline), space)
+		}
+		value := strings.TrimSpace(t[from:])
+		if end := until(value, 0, newline); v.output && (likely(value[:end]) || has(value, blank)) {
+			value = value[:end]
+		}
+		if v.output && (has(value, blank) || !likely(value)) || v.holds == answer && (!glaring(value) && !opaque(value) || len(value) == 40 && all(value, hexDigit) || len(t) > from+len(value)+2) {
+			return
+		}
+		if user, rest, ok := strings.Cut(value, "\n"); ok && all(user, nameChar) && !likely(user) && likely(rest) { // an account, and its password
+			from, value = from+len(user)+1, rest
+		}
 		if !has(value, newline) && !strings.Contains(strings.TrimRight(value, "="), "=") && !strings.Contains(value, ": ") && !strings.HasPrefix(value, "-----") && secret.admits(value) {
 			v.add(from, from+len(value), kindSecret, ruleFile)
 		}
 	case accountsFile:
 		i := 0
 		for line := range strings.Lines(t) {
-			if from, to := accountPassword(strings.TrimRight(line, " \t\r\n")); from < to && password.admits(line[from:to]) {
+			if from, to := accountPassword(strings.TrimRight(line, " \t\r\n")); from < to && password.admits(line[from:to]) && (!v.output || strings.Count(line, " ") < 4 && !strings.HasPrefix(line, "Exit code ")) {
 				v.add(i+from, i+to, kindPassword, ruleFile)
 			}
 			i += len(line)
@@ -123,7 +142,7 @@ func (v *view) wholeFile() {
 
 // accountPassword finds the password in a line of pgpass, htpasswd, chap-secrets and their like.
 func accountPassword(line string) (from, to int) {
-	if line == "" || line[0] == '#' {
+	if line == "" || line[0] == '#' || line[0] == '[' && !has(line, blank) {
 		return 0, 0
 	}
 	if fields := strings.SplitN(line, ":", 5); len(fields) == 5 {

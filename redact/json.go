@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
@@ -23,6 +25,8 @@ type holder struct {
 	subject  meaning // from {"name": "PASSWORD", "value": …}
 	manifest bool    // "kind" is "Secret"
 	program  string  // from "command", as written
+	replaced string  // from "old_string", as written
+	output   bool    // it lies in a call's response
 }
 
 // json scans a JSON document by its structure, and reports whether it was one.
@@ -54,7 +58,7 @@ func (d *document) members(first, end int, h *holder) {
 		}
 		switch n.shape {
 		case '{', '[':
-			inner := holder{name: name, meaning: m, array: n.shape == '[', depth: h.depth + 1, file: h.file}
+			inner := holder{name: name, meaning: m, array: n.shape == '[', depth: h.depth + 1, file: h.file, output: h.output || name == "tool_response"}
 			if inner.array {
 				d.argv(d.nodes[i+1:n.next], name, h.program)
 			} else {
@@ -75,7 +79,11 @@ const (
 	pathRole
 	contentRole
 	commandRole
+	outputRole
 )
+
+// targetNames are the members that say what a call acts on.
+var targetNames = &list{words: "table database db schema collection host hostname bucket branch repo repository namespace cluster project target instance resource"}
 
 func roleOf(name string) role {
 	switch name {
@@ -86,6 +94,8 @@ func roleOf(name string) role {
 		return contentRole
 	case "command", "cmd", "Command", "commands", "shell_command", "entrypoint":
 		return commandRole
+	case "stdout", "stderr", "error", "tool_response":
+		return outputRole
 	}
 	return other
 }
@@ -94,15 +104,22 @@ func roleOf(name string) role {
 func (d *document) relate(first, end int, object *holder) {
 	for i := first; i+1 < end; i = int(d.nodes[i].next) {
 		value := d.nodes[i+1]
+		if d.nodes[i].shape == ':' && value.shape == '{' && d.nodes[i].raw(d.text) == "tool_input" { // its output may come first
+			d.relate(i+2, int(value.next), &holder{})
+		}
 		if d.nodes[i].shape != ':' || value.shape != '"' || value.to-value.from > 4096 {
 			continue
 		}
 		switch name := d.nodes[i].text(d.text); {
+		case name == "old_string", name == "oldText", name == "oldString":
+			object.replaced = value.raw(d.text)
 		case name == "cwd", name == "transcript_path", name == "description", roleOf(name) == contentRole:
 		case roleOf(name) == pathRole:
 			object.file = formatOf(value.text(d.text))
+			d.call.path = cmp.Or(d.call.path, value.raw(d.text))
 		case roleOf(name) == commandRole:
 			object.program = value.raw(d.text)
+			d.call.command = cmp.Or(d.call.command, object.program)
 		case name == "kind":
 			object.manifest = value.raw(d.text) == "Secret"
 		case hasAnySuffix(name, "secret_name", "secretname", "secret_id", "secretid"):
@@ -150,7 +167,7 @@ func (d *document) inherit(name string, shape byte, object *holder) meaning {
 		return secret
 	case object.subject.level > m.level && valueFields.has(name):
 		return object.subject
-	case shape == '{' && secretMaps.has(name):
+	case shape == '{' && secretMaps.has(lastWord(name)) && m.level > never:
 		return secret
 	case m.level >= around.level || settingNames.has(name) || descriptorWords.has(lastWord(name)):
 		return m
@@ -176,17 +193,46 @@ func (d *document) paired(first node, array *holder) meaning {
 func (d *document) value(n node, name string, m meaning, h *holder) {
 	n.to -= int32(cutMarkerSize(n.raw(d.text)))
 	text, f := n.text(d.text), format{labels: d.labels}
-	switch roleOf(name) {
-	case pathRole:
+	switch role := roleOf(name); {
+	case role == pathRole:
 		f.target = true
-	case contentRole:
+	case role == outputRole, role == contentRole && h.output && h.file == format{}:
+		f = d.outputFormat()
+	case role == contentRole:
 		f = h.file
-	case commandRole:
+		f.output = h.output
+		if name == "new_string" || name == "newText" || name == "newString" {
+			d.filledIn(n, text, h.replaced)
+		}
+	case role == commandRole:
 		f.syntax = script
 	default:
+		f.target, f.output = targetNames.has(name), h.output
 		f.identifier = len(text) >= minCard && len(text) < maxBack && !has(text, space) && d.namesIdentifier(name)
 	}
 	d.leaf(n, text, name, m, f)
+}
+
+// filledIn takes what an edit puts in the place of "changeme" or "<your password>".
+func (d *document) filledIn(n node, text, replaced string) {
+	if len(replaced) > 4*maxBack || !containsFold(replaced, "change") && !containsFold(replaced, "your") && !containsFold(replaced, "replace") {
+		return
+	}
+	old := backslashes.decode(replaced)
+	eachRun(old, 0, tokenChar, len("changeme"), func(from, to int) {
+		if word := old[from:to]; !hasAnyPrefix(fold(word), "changeme", "changethis", "replaceme") && !(hasAnyPrefix(word, "your") && mentionsSecret(word)) {
+			return
+		}
+		if at(old, from-1) == '<' && at(old, to) == '>' {
+			from, to = from-1, to+1
+		}
+		value, ok := strings.CutPrefix(text, old[:from])
+		value, same := strings.CutSuffix(value, old[to:])
+		if before := len(d.found); ok && same && (glaring(value) || opaque(value)) {
+			(&view{scanner: d.scanner, text: text}).add(from, from+len(value), kindSecret, ruleNearby)
+			d.place(d.found[before:], n)
+		}
+	})
 }
 
 func (d *document) leaf(n node, text, name string, m meaning, f format) {
@@ -245,6 +291,10 @@ func (d *document) argv(items []node, name, program string) {
 		text := item.text(d.text)
 		argv = append(argv, shell.Literal(text, offset))
 		offset += len(text) + 1
+	}
+	listed := program != "" || roleOf(name) == commandRole || hasAnyPrefix(name, "arg") || isProgram(argv[0].Value)
+	if !listed && !slices.ContainsFunc(argv, func(w shell.Word) bool { return isFlag(w.Value) || mentionsSecret(w.Value) }) {
+		return
 	}
 	before := len(d.found)
 	d.arguments(argv)

@@ -69,9 +69,49 @@ func striking(v string) bool {
 // homemade reports whether v is a word with a number on the end, as people make passwords.
 func homemade(v string) bool {
 	word := strings.TrimRight(strings.TrimRight(v, "!?#*$@."), "0123456789")
-	digits := skip(v, len(word), digit) - len(word)
-	return len(word) >= 4 && digits >= 2 && digits <= 5 && all(word[1:], lower|digit) && is(word[0], letter) && !sampleWords.has(word) && !algorithms.has(v)
+	number := v[len(word):skip(v, len(word), digit)]
+	if stem := strings.TrimRight(word, "!#*$@"); len(stem) == len(word)-1 && len(number) >= 3 {
+		word = stem
+	} else if sizes.has(number) || sampleWords.has(word) {
+		return false
+	}
+	return len(word) >= 4 && len(number) >= 2 && len(number) <= 6 && all(word[1:], lower|digit) && is(word[0], letter) && !algorithms.has(v)
 }
+
+// typed reports whether v has the mix of cases, digits and symbols that only a password is made to have.
+func typed(v string) bool {
+	if len(v) < 8 || len(v) > 64 || !has(v, upper) || !has(v, lower) || has(v, space|quote) || strings.ContainsAny(v, `\[]{}()<>,:`) {
+		return false
+	}
+	if len(v) == 44 && v[43] == '=' {
+		return random(v) && all(v[:43], base64Char) && !placeholder(v) // 32 random bytes
+	}
+	return !strings.ContainsAny(v, "/=") && (homemade(v) && (!all(v, alnum) || skipBack(v, len(v), digit) == len(v)-4) && !placeholder(v) || strings.ContainsAny(v[1:], "!@#$%^&*") && striking(v))
+}
+
+// technical reports whether v is made of words and of the numbers in names such as urllib2, base32 and PKCS12_key_gen_utf8.
+func technical(v string) bool {
+	if !all(v, nameChar|plusSlash) || len(v) > 64 {
+		return false
+	}
+	numbers := 0
+	for i := until(v, 0, digit); i < len(v); i = until(v, i, digit) {
+		end := skip(v, i, digit)
+		if numbers++; end-i > 1 && !sizes.has(v[i:end]) {
+			return false
+		}
+		i = end
+	}
+	letters := strings.Map(func(c rune) rune {
+		if is(byte(c), digit) {
+			return '_'
+		}
+		return c
+	}, v)
+	return numbers <= 1+len(v)/12 && (oddness(letters) < 45 || len(v) < 12)
+}
+
+var sizes = &list{words: "10 11 12 16 32 64 86 128 192 224 256 384 386 509 512 768 1024 2048 4096 8859 25519"}
 
 var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql release node user host port uint arch armv"}
 

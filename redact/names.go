@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // level says what a value must look like to count as a secret under some name.
 type level uint8
@@ -26,7 +29,8 @@ var (
 // nameKeywords holds a piece of every word that head knows.
 const nameKeywords = "pass|pwd|psw|psk|_pw|-pw|.pw|tpw|dpw|npw|pw |pw=|pw:|pw\"|pw'|secret|token|key|auth|cred|cookie|sess|" +
 	"signature|sig=|salt|pepper|_pin|-pin|pin=|pin:|pin =|pin\"|pincode|jwt|bearer|_pat |_pat=|_pat:|_pat\"|mnemonic|phrase|" +
-	"community|otp|cvv|cvc|code=|appid=|login=|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha"
+	"community|otp|cvv|cvc|code=|?ak=|&ak=|appid=|login=|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha|wachtwoord|mima|haslo|sifre|salasana|" +
+	"_sk |_sk=|_sk:| sk:| sk=| sk =|\"sk\"|.sk="
 
 var (
 	// neutralWords may follow the word that says secret.
@@ -57,7 +61,7 @@ var (
 	lookupWords = &list{words: `cache primary foreign sort partition row hash range object s bucket file lookup map
 		index unique dedup group query translation message react host site project issue config restore lock gpg recv`}
 	notPasses  = &list{words: "bypass compass surpass trespass overpass underpass lowpass highpass bandpass askpass getpass multipass renderpass subpass encompass"}
-	passWords  = &list{words: "first second third last single render compiler test tests proxy fastcgi uwsgi grpc scgi"}
+	passWords  = &list{words: "first second third last single one two three multi next final that to will must should can and not render compiler test tests proxy fastcgi uwsgi grpc scgi"}
 	codeOwners = &list{words: "auth authorization access recovery backup verification security otp mfa totp pin pass"}
 )
 
@@ -82,8 +86,10 @@ func head(word, before string) meaning {
 		if passWords.has(before) {
 			return meaning{never, kindPassword}
 		}
-	case "psk", "psw", "pswd", "pword", "mnemonic", "kennwort", "contrasena", "senha", "masterauth", "rocommunity", "rwcommunity":
+	case "psk", "psw", "pswd", "pword", "mnemonic", "kennwort", "contrasena", "senha", "wachtwoord", "mima", "motdepasse", "haslo", "sifre", "salasana", "masterauth", "rocommunity", "rwcommunity":
 		return password
+	case "sk", "skey", "appkey", "aeskey", "sendkey", "sckey", "pkey", "privkey":
+		return meaning{ifRandom, kindKey}
 	case "passwords", "pin", "pincode", "otp", "totp", "cvv", "cvc":
 		return meaning{ifLikely, kindPassword}
 	case "community":
@@ -159,6 +165,11 @@ func (r *Redactor) classify(name string) meaning {
 	if len(r.keys) > 0 && r.userKey(name) {
 		return secret
 	}
+	if has(name, high) {
+		if m := foreignName(name); m.level > never {
+			return m
+		}
+	}
 	if name == "TOKEN" { // a variable, where "token" may be a lexer's
 		return meaning{always, kindToken}
 	}
@@ -211,6 +222,22 @@ func (r *Redactor) userKey(name string) bool {
 		}
 	}
 	return false
+}
+
+// speaksOf reports whether a word near the end of text, in lower case, is one that is wanted.
+func speaksOf(text string, wanted func(word string) bool) bool {
+	text = behind(text, len(text), maxName)
+	var buf [maxName]byte
+	var room [24]span
+	return slices.ContainsFunc(words(text, &buf, room[:0]), func(w span) bool { return wanted(string(buf[w.from:w.to])) })
+}
+
+func namesSecret(word string) bool { return head(word, "").level > never }
+
+// isSetting reports whether a random value under name is likely to be a key, for want of another reason to be random.
+func (r *Redactor) isSetting(name string) bool {
+	return name != "" && !descriptorWords.has(lastWord(name)) && !r.namesIdentifier(name) && !hasAnySuffix(name, "id", "sum") &&
+		!containsFold(name, "pub") && !containsFold(name, "sha") && !containsFold(name, "cert")
 }
 
 // lastWord is the end of a name: "Id" of "folderId".

@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // The ways of giving a name its value that are not assignments.
 
@@ -124,13 +127,18 @@ func (v *view) paired(n *site) int {
 		return i
 	}
 	if !valueFields.has(t[next:end]) || strings.ContainsAny(t[i:next], "-}") {
-		return 0
+		// The value may be the first member of a YAML item.
+		above := skipBack(t, n.from-len(lineBefore(t, n.from)), newline)
+		next = skip(t, above-len(lineBefore(t, above)), blank) + len("- ")
+		if end = next + len("value"); !hasFold(t, next-len("- "), "- value:") || strings.Contains(lineBefore(t, n.from), "-") || next > n.from {
+			return 0
+		}
 	}
 	value := *n
 	value.span, value.quoted = span{next, end}, true
 	switch i = skip(t, end+len(quoteAt(t, end)), blank); at(t, i) {
 	case ':', '=':
-		return v.assigned(&value, i+1, t[i])
+		return max(n.after, v.assigned(&value, i+1, t[i]))
 	case '>':
 		value.name = t[next:end]
 		return v.element(&value)
@@ -214,10 +222,10 @@ func (v *view) spaced(n *site, i int) int {
 	}
 	last := v.lineEnd(to) == to || at(t, to) == ';'
 	switch {
-	case value == "" || value[0] == '-' || expression(value) || v.syntax == code && !flag && openQuote(before) == 0 && !opaque(value):
+	case value == "" || value[0] == '-' || expression(value) || v.syntax == code && !flag && openQuote(before) == 0 && !(opaque(value) && glaring(value) && all(value, base64Char)):
 		return to
 	case flag:
-		if plainWord(value) && !last && at(t, skip(t, to, blank)) != '-' {
+		if plainWord(value) && (!last || v.syntax == code) && at(t, skip(t, to, blank)) != '-' {
 			return to
 		}
 	case n.kind == kindPassword && (strings.Contains(before, "login ") && strings.Contains(before, "machine ") || v.syntax == config && last && !strings.Contains(before, "#") && (startsLine(before) || !plainWord(value))):
@@ -228,6 +236,9 @@ func (v *view) spaced(n *site, i int) int {
 		l = n.level
 	case l < always && !strings.Contains(value, ":") && n.kind != kindPassword && (!last || !startsLine(before)):
 		l = ifRandom
+	}
+	if l == ifRandom && v.syntax == config && last && n.level == always && glaring(value) {
+		l = always
 	}
 	if !flag && l < always {
 		to = i + len(strings.TrimRight(value, ".,:"))
@@ -256,7 +267,7 @@ func (v *view) claim(n *site, i int) int {
 			value = inside
 		}
 		text := t[value.from:value.to]
-		if n.kind == kindPassword && n.level == always && (quoted && t[i] != '`' || !plainWord(text) && !plainClaims.has(text) &&
+		if n.kind == kindPassword && n.level == always && (quoted && t[i] != '`' || v.syntax != code && !plainWord(text) && !plainClaims.has(text) &&
 			!hasAnySuffix(text, "ed", "ing", "ly", "able", "tion", "-") && n.name != "pass" && v.lineEnd(to) == to) {
 			l = always
 		}
@@ -269,27 +280,27 @@ func (v *view) claim(n *site, i int) int {
 }
 
 // nearby takes what looks like a secret by itself, later on the line of a name
-// or in the list under it, whatever the syntax between them.
+// or alone on the next, whatever the syntax between them.
 func (v *view) nearby(n *site) {
 	t := v.text
 	if n.level < ifLikely && n.kind != kindKey || at(t, n.from-1) == '/' || at(t, n.to) == '/' || v.labels || v.spent(96) {
 		return
 	}
 	end := n.after + until(ahead(t, n.after, 96), 0, newline)
-	if next := skip(t, end, space); at(t, end-1) == ':' && hasAnyPrefix(t[next:], "- ") {
-		for end = next; hasAnyPrefix(t[next:], "- ") && next < n.after+4096; next = skip(t, end, space) {
-			end = next + until(ahead(t, next, maxBack), 0, newline)
+	if next := skip(t, end, space|quote); at(t, end-1) == ':' && v.syntax != code && n.level >= ifLikely {
+		if last := next + until(ahead(t, next, maxBack), 0, space); is(at(t, last), newline) && glaring(t[next:last]) {
+			v.add(next, last, n.kind, ruleNearby)
 		}
 	}
 	open := openQuote(lineBefore(t, n.after))
 	for i := n.after; i < end; i++ {
 		value, after, quoted := literal(t, i)
 		if quoted = quoted && t[i] != open && after-i < maxBack; !quoted {
-			if !is(t[i], alnum|high) {
+			if !is(t[i], alnum|high) || !utf8.RuneStart(t[i]) {
 				continue
 			}
 			after = valueEnd(ahead(t, 0, i+maxBack), i, 0)
-			if value = (span{i, after}); strings.ContainsAny(t[i:after], "(=") || v.syntax == code && open == 0 {
+			if value = (span{i, after}); strings.ContainsAny(strings.TrimRight(t[i:after], "="), "(=") || v.syntax == code && open == 0 {
 				i = skip(t, i+1, nameChar|high) - 1
 				continue
 			}
@@ -300,7 +311,7 @@ func (v *view) nearby(n *site) {
 		text := t[value.from:value.to]
 		given := quoted && hasAnySuffix(t[:i], "default=", "default = ", "default: ", "} = ", ", <<", "password from ", "' to ")
 		if (striking(text) && (n.kind != kindKey || len(text) >= 24 && n.level > ifRandom) || given && n.level == always && password.admits(text) ||
-			(n.kind == kindPassword || quoted && n.kind == kindSecret) && homemade(text) && (quoted || after == end)) && !v.identifierAt(i) && (quoted || !expression(text)) {
+			(n.kind == kindPassword || n.level == always && (quoted || v.syntax == config)) && glaring(text) && (quoted || after >= end-1)) && (v.syntax != code || !technical(text)) && !v.identifierAt(i) && (quoted || !expression(text)) {
 			v.add(value.from, value.to, n.kind, ruleNearby)
 		}
 		i = max(i, after-1)

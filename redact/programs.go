@@ -1,86 +1,57 @@
 package redact
 
 import (
-	_ "embed"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
-//go:embed programs.txt
-var programTable string
+// What the catalogue knows of programs. Its secrets.txt says what each list means.
 
-// program is one line of programs.txt, which explains the notation.
-type program struct {
-	verbs    []string
-	needs    string
-	valued   string
-	switches string
-	flags    []slotted
-	operands []slotted
-	stdin    *slotted
+type (
+	program = catalogue.SecretRule
+	slotted = catalogue.Slot
+)
+
+var (
+	isFileTool      = catalogue.SecretSet("file-tools")
+	isAimed         = catalogue.SecretSet("aimed")
+	isTextTool      = catalogue.SecretSet("text-tools")
+	isPrinter       = catalogue.SecretSet("printers")
+	hasOwnHabits    = catalogue.SecretSet("no-conventions")
+	isFilter        = catalogue.SecretSet("filters")
+	isFed           = catalogue.SecretSet("fed")
+	holdsDialogue   = catalogue.SecretSet("dialogues")
+	namesSecrets    = catalogue.SecretSet("secret-refs")
+	prompts         = catalogue.SecretSet("prompting")
+	isEverydayWord  = catalogue.SecretSet("everyday")
+	needsNoArgument = catalogue.SecretSet("bare-actions")
+)
+
+func isProgram(name string) bool {
+	_, known := catalogue.Lookup(name)
+	return known || catalogue.SecretRules()[name] != nil || isFileTool(name) || isAimed(name) || isTextTool(name) || hasOwnHabits(name)
 }
 
-// slotted is a place in a command line that holds a secret.
-type slotted struct {
-	flag     string
-	position int  // of an operand, from 1
-	reach    byte // '+' or '$', if the table has one
-	cut      byte // the secret follows this byte, if it is not 0
+// isWrapper reports whether the program does nothing but run another.
+func isWrapper(name string) bool {
+	wrappers := catalogue.Of(name).Wrappers
+	return len(wrappers) > 0 && wrappers[0].Verbs == nil
 }
 
-var programs = sync.OnceValue(func() map[string][]*program {
-	byName := make(map[string][]*program, 512)
-	for line := range strings.Lines(programTable) {
-		names, rest, ok := strings.Cut(line, "|")
-		if !ok || line[0] == '#' {
-			continue
-		}
-		p := readProgram(rest)
-		for name := range strings.FieldsSeq(names) {
-			byName[name] = append(byName[name], p)
-		}
-	}
-	return byName
-})
+// isInterpreter leaves out shells, whose code is parsed.
+func isInterpreter(name string) bool { return catalogue.Of(name).Interpreter && !shell.IsShell(name) }
 
-func readProgram(spec string) *program {
-	p := &program{}
-	for item := range strings.FieldsSeq(spec) {
-		var slot slotted
-		if last := item[len(item)-1]; strings.IndexByte(":%=/,>", last) >= 0 {
-			slot.cut, item = last, item[:len(item)-1]
-		}
-		if last := item[len(item)-1]; last == '+' || last == '$' {
-			slot.reach, item = last, item[:len(item)-1]
-		}
-		switch item[0] {
-		case '?':
-			p.needs = strings.ReplaceAll(item[1:], ",", " ")
-		case '~':
-			p.valued = strings.ReplaceAll(item[1:], ",", " ")
-		case '^':
-			p.switches = item[1:]
-		case '-', '/':
-			slot.flag = item
-			p.flags = append(p.flags, slot)
-		case '@':
-			slot.position, _ = strconv.Atoi(item[1:])
-			p.operands = append(p.operands, slot)
-		case '<':
-			p.stdin = &slot
-		default:
-			p.verbs = append(p.verbs, strings.ReplaceAll(item, ",", " "))
-		}
-	}
-	return p
+// takesCode reports whether the flag gives the program code or SQL to run.
+func takesCode(name, flag string) bool {
+	p := catalogue.Of(name)
+	return shell.Listed(p.SQL, flag) || p.Interpreter && shell.Listed("-c -e -r -p --eval", flag)
 }
 
 // mayApply is a quick test on the text that follows the program's name.
-func (p *program) mayApply(rest string) bool {
+func mayApply(p *program, rest string) bool {
 	mentions := func(list string) bool {
 		for word := range strings.SplitSeq(list, " ") {
 			if strings.Contains(rest, word) || word[0] != '-' && containsFold(rest, word) || len(word) == 2 && word[0] == '-' && strings.Contains(rest, word[1:]) && strings.Contains(rest, "-") {
@@ -89,20 +60,23 @@ func (p *program) mayApply(rest string) bool {
 		}
 		return false
 	}
-	if len(p.verbs) > 0 && !mentions(p.verbs[0]) || p.needs != "" && !mentions(p.needs) {
+	if len(p.Verbs) > 0 && !mentions(p.Verbs[0]) || p.Needs != "" && !mentions(p.Needs) {
 		return false
 	}
-	return p.stdin != nil || p.operands != nil || strings.ContainsAny(rest, "-/")
+	return p.Stdin != nil || p.Operands != nil || strings.ContainsAny(rest, "-/")
 }
 
 // apply takes what the rule says is secret in c.
-func (p *program) apply(r *reading) {
-	args := r.Args
-	if p.needs != "" && !(shell.Syntax{Valued: p.valued}).Parse(args).Has(p.needs) && !slices.ContainsFunc(args, func(a shell.Word) bool { return shell.Listed(p.needs, a.Value) }) {
+func (r *reading) apply(p *program) {
+	args, valued := r.Args, p.Valued+" "+catalogue.Of(r.Program).Valued
+	if p.Needs != "" && !(shell.Syntax{Valued: valued}).Parse(args).Has(p.Needs) && !slices.ContainsFunc(args, func(a shell.Word) bool {
+		name, _, _ := strings.Cut(a.Value, ":") // /user:ann
+		return shell.Listed(p.Needs, name)
+	}) {
 		return
 	}
 	start := 0
-	for _, verb := range p.verbs {
+	for _, verb := range p.Verbs {
 		i := slices.IndexFunc(args[start:], func(a shell.Word) bool { return len(a.Value) < 40 && shell.Listed(verb, strings.ToLower(a.Value)) })
 		if i < 0 {
 			return
@@ -112,50 +86,50 @@ func (p *program) apply(r *reading) {
 	var operands []shell.Word
 	for i := 0; i < len(args); i++ {
 		arg := args[i].Value
-		if slot, value, next := p.flagAt(arg); slot != nil {
+		if slot, value, next := flagAt(p, arg); slot != nil {
 			if !next {
 				r.takeSlot(slot, args[i].From(value), ruleProgram)
 			} else if i++; i < len(args) && !isFlag(args[i].Value) {
 				r.takeSlot(slot, args[i], ruleProgram)
 			}
-		} else if shell.Listed(p.valued, arg) {
+		} else if shell.Listed(valued, arg) {
 			i++
-		} else if i >= start && !isFlag(arg) && arg != "-" {
+		} else if i >= start && !isFlag(arg) && arg != "-" && !(hasAnyPrefix(arg, "/") && strings.Contains(arg, ":")) {
 			operands = append(operands, args[i])
 		}
 	}
-	for _, slot := range p.operands {
+	for _, slot := range p.Operands {
 		for i, operand := range operands {
 			n := i + 1
-			wanted := slot.reach == 0 && n == slot.position || n >= slot.position && (slot.reach == '+' || slot.reach == '$' && n == len(operands))
-			if wanted && (!r.loose || !plainWord(operand.Value)) && (slot.cut != 0 || !strings.Contains(operand.Value, "=") || random(operand.Value)) {
+			wanted := slot.Reach == 0 && n == slot.Position || n >= slot.Position && (slot.Reach == '+' || slot.Reach == '$' && n == len(operands))
+			if wanted && (!r.loose || !plainWord(operand.Value)) && (slot.Cut != 0 || !strings.Contains(operand.Value, "=") || random(operand.Value)) {
 				r.takeSlot(&slot, operand, ruleProgram)
 			}
 		}
 	}
-	if p.stdin != nil {
-		r.takeInput(p.stdin)
+	if p.Stdin != nil {
+		r.takeInput(p.Stdin)
 	}
 }
 
 // flagAt says whether arg is one of the secret flags, and where its value is.
-func (p *program) flagAt(arg string) (slot *slotted, value int, next bool) {
-	for i := range p.flags {
-		slot = &p.flags[i]
+func flagAt(p *program, arg string) (slot *slotted, value int, next bool) {
+	for i := range p.Flags {
+		slot = &p.Flags[i]
 		word := arg
-		if len(slot.flag) == 2 && strings.HasPrefix(arg, "-") {
-			word = "-" + strings.TrimLeft(arg[1:], p.switches)
+		if len(slot.Flag) == 2 && strings.HasPrefix(arg, "-") {
+			word = "-" + strings.TrimLeft(arg[1:], p.Switches)
 		}
-		rest, ok := strings.CutPrefix(word, slot.flag)
+		rest, ok := strings.CutPrefix(word, slot.Flag)
 		switch {
 		case !ok:
 		case rest == "":
-			if slot.reach != '+' {
+			if slot.Reach != '+' {
 				return slot, 0, true
 			}
-		case rest[0] == '=' || rest[0] == ':' && slot.cut == 0:
+		case rest[0] == '=' || rest[0] == ':' && slot.Cut == 0:
 			return slot, len(arg) - len(rest) + 1, false
-		case slot.reach == '+' || slot.reach == 0 && len(slot.flag) == 2 && !longFlags.has(arg[1:skip(arg, 1, letter)]):
+		case slot.Reach == '+' || slot.Reach == 0 && len(slot.Flag) == 2 && !longFlags.has(arg[1:skip(arg, 1, letter)]):
 			return slot, len(arg) - len(rest), false
 		}
 	}

@@ -64,7 +64,9 @@ func (s *scanner) together(parts []Part) Result {
 		for i, part := range parts {
 			text, markers := s.masked(result.Parts[i])
 			s.found = s.found[:0]
-			if !part.JSON || !s.json(text, format{}) {
+			if !part.JSON && i > 0 && text != "" {
+				s.scan(text, s.outputFormat())
+			} else if !part.JSON || !s.json(text, format{}) {
 				s.scan(text, format{})
 			}
 			found := outside(merged(s.found), markers, text)

@@ -107,14 +107,14 @@ func (v *view) base64Block(from, to int) int {
 		f := inner[0]
 		v.found = v.found[:before]
 		v.report(span{from, to}, f.value, f.kind, ruleEncoded)
-	} else if user, pass, ok := strings.Cut(strings.TrimSpace(decoded), ":"); ok && all(user, nameChar) && likely(pass) && isText(pass) && len(pass) < 64 && !strings.Contains(pass, ":") && pass[0] != '/' {
+	} else if user, pass, ok := strings.Cut(strings.TrimSpace(decoded), ":"); ok && all(user, nameChar) && likely(pass) && isText(pass) && len(pass) < 64 && !strings.Contains(pass, ":") && pass[0] != '/' && actionIn(pass) < 0 {
 		v.report(span{from, to}, pass, kindPassword, ruleEncoded)
 	}
 	return to
 }
 
 func looksLikeScript(text string) bool {
-	return strings.HasPrefix(text, "#!") || strings.Contains(text, "; ") || strings.Contains(text, "| ") || strings.Contains(text, "&& ")
+	return actionIn(text) >= 0 || isWide(text, "\x00") || strings.HasPrefix(text, "#!") || strings.Contains(text, "; ") || strings.Contains(text, "| ") || strings.Contains(text, "&& ")
 }
 
 // offsetIn is where byte n of the joined lines lies. All but the first and last have one width.
@@ -185,8 +185,9 @@ func decodeBase64(text string) string {
 }
 
 func isText(s string) bool {
+	wide := isWide(s, "\x00")
 	for i, c := range s {
-		if c < ' ' && !is(byte(c), space) || c == utf8.RuneError && i < len(s)-3 {
+		if c < ' ' && !is(byte(c), space) && (c != 0 || !wide) || c == utf8.RuneError && i < len(s)-3 {
 			return false
 		}
 	}

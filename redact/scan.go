@@ -1,8 +1,12 @@
 package redact
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 )
 
 // The rules, as Finding names them.
@@ -11,6 +15,7 @@ const (
 	ruleShape    = "vendor-key-shape"
 	ruleName     = "secret-name"
 	ruleNearby   = "near-secret-name"
+	ruleLooks    = "password-shape"
 	ruleProse    = "prose"
 	ruleFlag     = "secret-flag"
 	ruleProgram  = "program-argument"
@@ -55,7 +60,8 @@ type scanner struct {
 	inputRead int
 	again     bool // the text has been scanned before, and its secrets are masks
 	namesOnly bool
-	nodes     []node // a stack of the JSON documents being read
+	call      struct{ command, path string } // of the event, which say what its output is
+	nodes     []node                         // a stack of the JSON documents being read
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
@@ -105,6 +111,9 @@ const (
 	topicManifest
 	topicHash
 	topicPrompt
+	topicForeign
+	topicList
+	topicShown
 	topicProgram
 	topicConvention // only makes a command worth parsing
 	topics
@@ -122,7 +131,10 @@ var triggers = sync.OnceValue(func() *matcher[trigger] {
 		topicManifest:   "kind: secret|kind: \"secret|stringdata:",
 		topicHash:       "$2a$|$2b$|$2y$|$1$|$5$|$6$|$y$|$apr1$|$argon2",
 		topicPrompt:     "assword|assphrase|chpasswd:",
-		topicConvention: " -p| -u | -k | -t | -a | -w |login|user|<<<|unlock",
+		topicForeign:    strings.Join(slices.Sorted(maps.Keys(foreignWords)), "|"),
+		topicList:       `, "-|, '-|,"-|,'-|- -|- "-|- '-`,
+		topicShown:      "failed: |command: |command '|command \"|command `|cmd: |running: |executing: |\n+ |\n$ |\n# |run: |\nrun | -c \"| -c '|sh -c ",
+		topicConvention: " -p| -u |login|user|<<<|unlock",
 	} {
 		for text := range strings.SplitSeq(keywords, "|") {
 			if text != "" {
@@ -130,7 +142,7 @@ var triggers = sync.OnceValue(func() *matcher[trigger] {
 			}
 		}
 	}
-	for name, rules := range programs() {
+	for name, rules := range catalogue.SecretRules() {
 		if len(name) < 6 {
 			name += " "
 		}
@@ -156,10 +168,20 @@ func (v *view) spent(n int) bool {
 	return v.reread > 4*len(v.text)+4096
 }
 
+// add reports a secret. One that is itself an action stays, from where that starts.
 func (v *view) add(from, to int, kind, rule string) {
-	if from < to {
-		v.report(span{from, to}, v.text[from:to], kind, rule)
+	if from >= to {
+		return
 	}
+	if value := v.text[from:to]; !certain(rule) {
+		if i := actionIn(value); i >= 0 {
+			to = from + len(strings.TrimRight(value[:i], " \t\n;|&"))
+		}
+		if to < from+len(value) && !likely(v.text[from:to]) || encodesAction(value) {
+			return
+		}
+	}
+	v.report(span{from, to}, v.text[from:to], kind, rule)
 }
 
 // scan finds the secrets in text, in whatever way its format calls for.
@@ -168,6 +190,14 @@ func (s *scanner) scan(text string, f format) {
 		f.syntax = script
 	}
 	switch {
+	case strings.IndexByte(text, 0) >= 0:
+		s.wide(text, f)
+	case s.depth < maxDepth && (isWide(text, `\u0000`) || isWide(text, `\x00`)):
+		before := len(s.found)
+		s.depth++
+		s.scan(backslashes.decode(text), f)
+		s.depth--
+		backslashes.locate(s.found[before:], text, 0)
 	case s.depth >= maxDepth || s.namesOnly:
 		s.plain(text, f)
 	case f.syntax == script:
@@ -185,17 +215,21 @@ func (s *scanner) scan(text string, f format) {
 func (s *scanner) plain(text string, f format) {
 	v := view{scanner: s, format: f, text: text}
 	s.depth++
+	before := len(s.found)
 	for w := v.window(0); w.from < w.to; w = v.window(w.to) {
 		triggers().each(text[w.from:w.to], func(from, to int, t trigger) { v.dispatch(w.from+from, w.from+to, t) })
 		v.runs(w)
 		if !s.namesOnly {
 			v.cards(w)
+			v.logins(w)
+			v.unnamed(w)
 		}
 	}
 	v.userRules()
 	if !s.namesOnly {
 		v.wholeFile()
 		v.spread()
+		s.spare(before, text, nil, f.syntax)
 	}
 	s.depth--
 }
@@ -246,6 +280,12 @@ func (v *view) dispatch(from, to int, t trigger) {
 		done = v.cryptHash(from)
 	case topicPrompt:
 		done = v.answer(from, to)
+	case topicForeign:
+		done = v.foreign(from, to)
+	case topicList:
+		done = v.argumentList(from)
+	case topicShown:
+		done = v.shownCommand(from, to)
 	case topicProgram:
 		done = v.commandLine(from, to, t.programs)
 	}

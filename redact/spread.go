@@ -56,20 +56,38 @@ func (k *known) each(text string, visit func(from, to int, kind string)) {
 	}
 }
 
-// spread takes the secrets that were found elsewhere in the event. One that is
-// not random may also be a name, and stays where it is used as one.
+// spread takes the secrets that were found elsewhere in the event, but for where they act.
 func (v *view) spread() {
-	t := v.text
-	v.known.each(t, func(from, to int, kind string) {
-		value := t[from:to]
-		if len(value) < 12 || oddness(value) < 50 || has(value, blank) {
-			before, after := at(t, from-1), at(t, to)
-			inName := is(before, nameChar) && !hasAnySuffix(t[:from], " -p", `\n`) || is(after, tokenChar) || after == '.' && is(at(t, to+1), alnum)
-			inPlace := before == '/' || before == '@' || after == '/' || after == ':' && !is(at(t, to+1), space) || after == '='
-			if v.target || inName || inPlace || plainWord(value) && (v.syntax == word || mentionsSecret(value) || !is(before, quote) && len(strings.TrimSpace(t)) > len(value)) {
-				return
-			}
+	v.known.each(v.text, func(from, to int, kind string) {
+		if !v.inUse(from, to) {
+			v.add(from, to, kind, ruleSpread)
 		}
-		v.add(from, to, kind, ruleSpread)
 	})
+}
+
+// inUse reports whether a known secret is, in this place, a word that acts. The less
+// random it is, the more places there are in which it may be a name like any other.
+func (v *view) inUse(from, to int) bool {
+	t := v.text
+	value, before, after := t[from:to], at(t, from-1), at(t, to)
+	if !v.output && (v.target && !has(t, blank) && after != '@' || inAction(t, from, to, v.syntax)) {
+		return true
+	}
+	if len(value) >= 12 && oddness(value) >= 50 && !has(value, blank) {
+		return false
+	}
+	inName := is(before, nameChar) && !hasAnySuffix(t[:from], " -p", `\n`) || is(after, tokenChar) || after == '.' && is(at(t, to+1), alnum) || after == '('
+	inPlace := before == '/' || before == '@' || after == '/' || after == ':' && !is(at(t, to+1), space) || after == '='
+	quoted, whole := is(before, quote) && (after == before || after == '\\'), len(strings.TrimSpace(t)) == len(value)
+	switch {
+	case v.target, inName, inPlace, plainWord(value) && mentionsSecret(value):
+		return true
+	case v.syntax == code:
+		return !quoted || !glaring(value)
+	case v.output:
+		return plainWord(value) && !quoted && !whole
+	case slices.ContainsFunc(strings.Fields(lineBefore(t, from)), func(w string) bool { return destructiveVerbs.has(w) || strings.EqualFold(w, "where") }):
+		return true
+	}
+	return !likely(value) || technical(value)
 }

@@ -20,8 +20,8 @@ var (
 	nonValues = &list{words: `true false yes no on off null nil none undefined empty required optional string str text int
 		integer number bool boolean bytes any object password passwd passphrase token redacted hidden masked omitted
 		todo tbd fixme n/a changeme change_me change-me replaceme replace_me replace-me placeholder include omit
-		same-origin inherit auto default prompt stdin ask enabled disabled bearer basic unset missing invalid read write files from expire`}
-	algorithms = &list{words: `sha1 sha256 sha384 sha512 sha-256 md5 base64 base32 utf8 utf-8 oauth2 oauth1 argon2 argon2id
+		same-origin inherit auto default prompt stdin ask enabled disabled bearer basic unset missing invalid read write files from expire foo bar baz`}
+	algorithms = &list{words: `chacha20 salsa20 poly1305 latin1 latin-1 cp1252 gb2312 gb18030 utf8mb4 sha1 sha256 sha384 sha512 sha-256 md5 base64 base32 utf8 utf-8 oauth2 oauth1 argon2 argon2id
 		pbkdf2 hs256 rs256 es256 ed25519 x509 pkcs8 pkcs12 aes256 aes128 aes-256 scram-sha-256 auth0 sigv4 int32 int64 uint8 uint32 uint64`}
 	proseWords = &list{words: `the a an your you is are was be been must should not to of for and or in with this that at
 		please enter cannot can will has have if when from no invalid required missing password passwords token key secret`}
@@ -32,15 +32,15 @@ var (
 
 // placeholder reports whether value stands for a secret, or points to one, or is none.
 func placeholder(value string) bool {
-	value = strings.TrimSpace(value)
+	value = strings.TrimSuffix(strings.TrimSpace(value), "/g") // of sed
 	return value == "" || len(value) < 3 && !all(value, alnum) || nonValues.has(value) || strings.Trim(value, "*xX.•…-_#? ") == "" ||
-		isVersion(value) || isColour(value) || isTime(value) || isClaudeID(value) || reference(value) || isPath(value) || isURL(value) || template(value) || sentence(value)
+		isVersion(value) || isColour(value) || isTime(value) || isClaudeID(value) || reference(value) || isPath(value) || isURL(value) || isPlace(value) || template(value) || sentence(value)
 }
 
 // reference reports whether value names a variable or is a slot in a template.
 func reference(v string) bool {
 	if hasAnyPrefix(v, "${", "$(", "{{", "{%", "<%", "<?", "#{", "%(", "%{", "$env:", "!ref ", "!sub ", "!vault", "!secret ", "!env ",
-		"env:", "file:", "fd:", "vault:", "arn:", "ref+", "enc[", "enc(", "os.environ/", "required|", "nullable|", "@/", "@./") {
+		"&lt;", "env:", "file:", "fd:", "vault:", "arn:", "ref+", "enc[", "enc(", "os.environ/", "required|", "nullable|", "@/", "@./") {
 		return true
 	}
 	last := v[len(v)-1]
@@ -77,8 +77,21 @@ func template(v string) bool {
 	if i := strings.Index(v, "${"); i >= 0 && i < 8 || hasAnySuffix(v, "...", "…", "****", "xxxx") && len(strings.TrimRight(v, ".…*xX")) <= 14 {
 		return true
 	}
+	if containsFold(v, "redacted") && !strings.Contains(v, markerOpen) || hasAnySuffix(v, "_xxx", "-xxx") || strings.Contains(v, "...") && len(v) < 16 || isPattern(v) {
+		return true
+	}
 	return !has(v, digit) && oddness(v) < 35 &&
 		(containsFold(v, "your") || hasAnySuffix(v, "_here", "-here", " here") || hasAnyPrefix(v, "replace", "insert", "placeholder", "changeme", "change-me", "change_me"))
+}
+
+// isPattern reports whether v is a regular expression or a format.
+func isPattern(v string) bool {
+	for _, sign := range [...]string{"[^", `\w+`, `\w*`, `\d+`, `\S+`, `\s*`, "(?:", "(?P<", "(.*", "(.+", "a-z]", "0-9]", "A-Z]", "[a-z", "[A-Z", "=%s", "=%d", ":%s", " %s"} {
+		if strings.Contains(v, sign) {
+			return true
+		}
+	}
+	return strings.HasSuffix(v, "%s") || len(v) > 3 && v[0] == '%' && strings.Count(v, "%") > 2 && !all(v[1:3], hexDigit)
 }
 
 // sentence reports whether value is a label or message, unlike a passphrase of arbitrary words.
@@ -106,7 +119,7 @@ func isPath(v string) bool {
 	if hasAnyPrefix(v, "./", "../", "~/", `.\`) || len(v) > 3 && is(v[0], letter) && v[1] == ':' && v[2] == '\\' {
 		return true
 	}
-	if v == "" || !all(v, nameChar|plusSlash) || strings.Contains(v, "+") {
+	if v = strings.TrimRight(v, "*"); v == "" || !all(v, nameChar|plusSlash) || strings.Contains(v, "+") {
 		return false
 	}
 	return v[0] == '/' && (len(v) < 20 || has(v, dot) || !random(v)) || isFileName(v) || strings.Count(v, "/") > 1 && oddness(v) < 30
@@ -120,6 +133,15 @@ func isFileName(v string) bool {
 func isHost(v string) bool {
 	i := strings.LastIndexByte(v, '.')
 	return i > 0 && all(v, nameChar) && (domains.has(v[i+1:]) || strings.Count(v, ".") == 3 && all(v, digit|dot))
+}
+
+// isPlace reports whether v is a host, perhaps with a user, a port or a path.
+func isPlace(v string) bool {
+	if user, rest, ok := strings.Cut(v, "@"); ok && plainWord(user) {
+		v = rest
+	}
+	end := skip(v, 0, nameChar)
+	return isHost(v[:end]) && !has(v[:end], upper) && (end == len(v) || v[end] == ':' || v[end] == '/')
 }
 
 func isAddress(v string) bool {

@@ -19,7 +19,7 @@ var gluedPrefixes = [...]struct {
 	tail   int
 }{
 	{"1//0", 40}, {"EAA", 80}, {"ATBB", 28}, {"ATCTT", 60}, {"AKCp", 60}, {"oy2", 43}, {"SK", 32}, {"AIza", 35}, {"LTAI", 16},
-	{"AKID", 32}, {"GOOG1", 50}, {"AQVN", 35}, {"dapi", 32}, {"cio", 32}, {"KEY0", 50}, {"npg_", 12}, {"waka_", 36}, {"AAAAAAAAAAAAAAAAAAAAA", 60},
+	{"AKID", 32}, {"AKLT", 20}, {"SEC", 64}, {"SCT", 28}, {"GOOG1", 50}, {"AQVN", 35}, {"dapi", 32}, {"cio", 32}, {"KEY0", 50}, {"npg_", 12}, {"waka_", 36}, {"AAAAAAAAAAAAAAAAAAAAA", 60},
 }
 
 // vendorKey looks for the shape most vendors give their keys: a short prefix and a long random tail.
@@ -30,6 +30,9 @@ func (v *view) vendorKey(from, to int) {
 	}
 	if v.oddKey(from, to) {
 		return
+	}
+	if before := lineBefore(t, from); v.syntax == code && all(t[from:to], identChar) && openQuote(before) == 0 && !hasAnySuffix(before, "=", ": ") && !hasAnyPrefix(strings.TrimSpace(before), "#", "//", "* ") {
+		return // an identifier
 	}
 	for range 3 { // "dp.st.prd.…"
 		word := skipBack(t, max(0, from-1), alnum)
@@ -93,7 +96,7 @@ func (v *view) oddKey(from, to int) bool {
 	run := t[from:to]
 	for _, g := range gluedPrefixes {
 		if len(run) >= len(g.prefix)+g.tail && len(run) < 512 && strings.HasPrefix(run, g.prefix) && random(run[len(g.prefix):]) &&
-			(len(g.prefix) > 3 || g.tail > 40 || len(run) == len(g.prefix)+g.tail) && !v.identifierAt(from) {
+			(len(g.prefix) > 3 || g.tail > 40 || g.prefix == "SCT" && is(run[3], digit) || len(run) == len(g.prefix)+g.tail) && !v.identifierAt(from) {
 			v.add(from, to, kindToken, ruleShape)
 			return true
 		}

@@ -73,12 +73,81 @@ func (v *view) userinfo(from, to int, escaped bool) {
 		}
 		v.report(where, value, kind, ruleURL)
 	}
-	tokenFirst := opaque(user) && !reference(user) && (len(pass) < 2 || strings.HasPrefix(pass, "x-oauth") || pass == "api_token")
 	switch {
-	case tokenFirst:
+	case keyAsUser(user, pass):
 		report(from, user, kindToken)
-	case ok && password.admits(pass) && pass != "pass":
+	case ok && password.admits(pass) && pass != "pass" && (user != "scott" || pass != "tiger"): // the sample account of many manuals
 		report(from+len(user)+1, pass, kindPassword)
+	}
+}
+
+// keyAsUser reports whether the user's place holds a key, and the password's a mere filler.
+func keyAsUser(user, pass string) bool {
+	return (opaque(user) && !reference(user) || at(user, 0) == mask) && (len(pass) < 2 || !likely(pass) && (mentionsSecret(pass) || plainWord(pass)) || strings.HasPrefix(pass, "x-oauth"))
+}
+
+// addressKinds come before an address, as in mailto:ann@host.
+var addressKinds = &list{words: "mailto javascript data sip sips xmpp acct group serviceaccount member principal email mail to from cc bcc author owner by npm jsr github workspace pkg sha256"}
+
+// logins reads the passwords that have no scheme before them: user:password@host, domain/user:password@host and user/password@service.
+func (v *view) logins(w span) {
+	t := v.text
+	for i := w.from; ; {
+		n := strings.IndexByte(t[i:w.to], '@')
+		if n < 0 {
+			return
+		}
+		i += n + 1
+		host := t[i:skip(ahead(t, 0, i+maxName), i, nameChar)]
+		after := at(t, i+len(host))
+		if len(host) < 2 || is(at(t, i-2), space) || after == '@' || hasAnyPrefix(host, "sha256") || isVersion(host) {
+			continue
+		}
+		word := behind(t, i-1, maxName)
+		word = word[strings.LastIndexAny(word, " \t\r\n\"'`(<[{,")+1:]
+		start := i - 1 - len(word)
+		if name := skip(word, 0, nameChar); at(word, name) == '=' {
+			word = word[name+1:]
+		} else if at(word, name) == ':' && at(word, name+1) == '/' && at(word, name+2) != '/' { // a scheme that lacks a slash
+			word = word[name+2:]
+		}
+		user, pass, ok := strings.Cut(word, ":")
+		placed := isHost(host) || host == "localhost" || after == ':' && is(at(t, i+len(host)+1), digit)
+		if !ok && (hasAnySuffix(t[:start], "conn ", "connect ", "userid=") || !has(host, lower) && has(host, upper) && !has(host, dot) && v.syntax != code) {
+			user, pass, ok = strings.Cut(word, "/")
+			placed = hasAnySuffix(t[:start], "conn ", "connect ")
+		}
+		name := user[strings.LastIndexAny(user, `/\`)+1:]
+		if !ok || name == "" || !all(name, nameChar) && !isAddress(name) || addressKinds.has(name) || strings.HasPrefix(pass, "//") || !password.admits(pass) {
+			continue
+		}
+		mailbox := name == "user" && after != ':' && all(pass, lower|digit|dot|dash) && has(host, letter) && host != "localhost"
+		if placed && !mailbox && (likely(pass) || len(pass) > 9 && !strings.ContainsAny(pass, "/.")) && !technical(pass) || striking(pass) || homemade(pass) && !mailbox {
+			v.report(span{i - 1 - len(pass), i - 1}, percents.decode(pass), kindPassword, ruleURL)
+		}
+	}
+}
+
+// pathKey takes a random segment of a URL's path that follows the host, a version or a word
+// for a secret. The id of a resource follows the name of its collection.
+func (v *view) pathKey(from int, url string) {
+	host, path, _ := strings.Cut(url, "/")
+	from += len(host) + 1
+	previous := ""
+	for segment := range strings.SplitSeq(path, "/") {
+		key := strings.TrimSuffix(segment, ".send")
+		start := 0
+		if strings.HasPrefix(key, "bot") && strings.Contains(key, ":") { // Telegram
+			start, previous = len("bot"), "token"
+		}
+		versioned := len(previous) <= 3 && hasAnyPrefix(previous, "v") && all(previous[1:], digit)
+		named := v.classify(previous).level >= ifLikely || previous == "key" || previous == "send"
+		served := strings.Contains(host, "api") || strings.Contains(host, "rpc") || strings.Contains(host, "quiknode") || previous == "api"
+		if len(key) >= 20 && opaque(key[start:]) && !placeholder(key) && (all(key, tokenChar) || start > 0) &&
+			(named || !isUUID(key) && (versioned || served && (previous == "" || previous == "api" || !strings.HasSuffix(previous, "s") && strings.HasPrefix(path, previous+"/") && len(key) == 32 && !idPrefixes.has(previous)))) {
+			v.add(from+start, from+len(key), kindToken, ruleURL)
+		}
+		from, previous = from+len(segment)+1, segment
 	}
 }
 
@@ -90,12 +159,7 @@ func (v *view) webhook(from, to int) {
 	if i := strings.IndexAny(url, "?#'<>)|;\\"); i >= 0 {
 		url = url[:i]
 	}
-	if i := strings.Index(url, "/bot"); i > 0 && strings.Contains(url[:i], "telegram") {
-		token, _, _ := strings.Cut(url[i+4:], "/")
-		if opaque(token) {
-			v.add(from+i+4, from+i+4+len(token), kindToken, ruleURL)
-		}
-	}
+	v.pathKey(from, url)
 	mark := -1
 	for _, m := range hookMarks {
 		if mark = strings.Index(url, m); mark >= 0 {

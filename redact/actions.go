@@ -1,0 +1,277 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
+)
+
+// Redaction must not hide an action. This file tells a value that is one, and a
+// place in which a value acts, in any language.
+
+var (
+	destructiveVerbs = &list{words: "delete del drop destroy remove rm rmi rb stop kill terminate purge prune truncate uninstall disable drain push restart wipe"}
+	// targetWords come right before what is acted on.
+	targetWords = &list{words: "table database schema into truncate exists eval > >> run:"}
+
+	statement = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?i:update\s+\S+\s+set\s|insert\s+into\s|select\s.*(\bfrom\s|\()|(grant|revoke)\s.+\s(to|from)\s|copy\s+\S+\s+(to|from)\s|` +
+			`(alter|create)\s+(table|user|role|database|system|function)\s)|^[\w$]*[a-z_]{2}(\.\w*[a-z]{3}\w*\(|[a-z_]{2}\(["'])`)
+	})
+)
+
+// actionIn is where a command, a statement or a call starts in value, or -1.
+func actionIn(value string) int {
+	if len(value) < 12 && needsNoArgument(strings.ToLower(value)) {
+		return 0
+	}
+	if !strings.ContainsAny(value, " \t\n(") && !strings.Contains(value, "IFS") {
+		return -1
+	}
+	const operators = ";|&\n"
+	leads := true
+	for i := 0; i < min(len(value), maxLine); i++ {
+		if c := value[i]; strings.IndexByte(operators, c) >= 0 || is(c, blank) {
+			leads = leads || !is(c, blank)
+			continue
+		}
+		rest := ahead(value, i, maxBack)
+		if end := strings.IndexAny(rest, operators); end >= 0 {
+			rest = rest[:end]
+		}
+		if startsAction(rest, leads) {
+			return i
+		}
+		i += until(rest, 0, blank) - 1
+		leads = false
+	}
+	return -1
+}
+
+// encodesAction reports whether value is the base64 of one.
+func encodesAction(value string) bool {
+	if len(value) < 8 || len(value) > maxLine || !all(strings.TrimRight(value, "="), base64Char) {
+		return false
+	}
+	decoded := decodeBase64(value)
+	return isText(decoded) && actionIn(decoded) == 0
+}
+
+// startsAction reports whether text is a command. One that leads its line needs less proof.
+func startsAction(text string, leads bool) bool {
+	words := strings.Fields(strings.ReplaceAll(strings.ReplaceAll(text, "${IFS}", " "), "$IFS", " "))
+	if len(words) == 0 {
+		return false
+	}
+	if leads && (statement().MatchString(text) && oddness(text[:skip(text, 0, nameChar)]) < 45 || len(words) == 1 && (shell.IsShell(words[0]) || needsNoArgument(words[0]))) {
+		return true
+	}
+	name, args := words[0], words[1:]
+	if len(args) == 0 {
+		return false
+	}
+	aimed := slices.ContainsFunc(args, func(arg string) bool {
+		return isFlag(arg) && !has(arg[:min(len(arg), 4)], digit) && worded(arg) || isPath(arg) || isURL(arg) || isHost(arg[:skip(arg, 0, nameChar)])
+	})
+	if isProgram(name) {
+		return aimed || leads && !isEverydayWord(name)
+	}
+	return leads && (isPath(name) || destructiveVerbs.has(name) || all(name, lower|dash|underscore) && (aimed || destructiveVerbs.has(args[0])))
+}
+
+// runners are the functions that run or remove what they are given.
+var runners = []string{
+	"system(", "popen(", "execsync(", "execfile(", "execfilesync(", "spawn(", "spawnsync(", "eval(", " exec(", "_exec(", "process.exec(", "').exec(", "\").exec(",
+	"runtime().exec(", "passthru(", "subprocess.run(", "subprocess.call(", "check_output(", "check_call(", "exec.command(", "execute(",
+	"rmtree(", "os.remove(", "removeall(", "unlink(", "unlinksync(", "rmsync(", "rm_rf(",
+}
+
+// inAction reports whether t[from:to], a value or the variable that holds one,
+// is run or says what is acted on. In code, only a string can hold a command.
+func inAction(t string, from, to int, s syntax) bool {
+	lead, rest := lineBefore(t, from), ahead(t, to, maxName)
+	rest = strings.TrimLeft(rest[:until(rest, 0, space)], "})")
+	if hasAnySuffix(" "+strings.TrimRight(lead, "\"'`[${ "), runners...) || hasAnySuffix(lead, `"-c", `, `'-c', `) {
+		return true
+	}
+	if joined, ok := strings.CutSuffix(strings.TrimRight(lead, " "), "+"); ok { // "DROP TABLE " + name
+		joined = strings.TrimRight(joined, " ")
+		lead = strings.TrimSuffix(strings.TrimSuffix(joined, `"`), "'")
+	}
+	lead = strings.TrimRight(strings.TrimSuffix(lead, "$("), "${")
+	if open := openQuote(lead); open != 0 && !is(at(lead, len(lead)-1), quote) && has(lead[strings.LastIndexByte(lead, open):], blank) {
+		lead = lead[strings.LastIndexByte(lead, open)+1:]
+	} else if s == code && open == 0 {
+		return false
+	}
+	lead = lead[strings.LastIndexAny(lead, ";|&(")+1:]
+	start := strings.LastIndexAny(lead, " \t>") + 1
+	prefix, words := strings.Trim(lead[start:], "\"'`\\"), strings.Fields(lead[:start])
+	authority, _, _ := strings.Cut(rest, "/")
+	switch {
+	case strings.Contains(authority, "@"):
+		return false
+	case hasAnySuffix(prefix, "://", "@"), at(rest, 0) == '.' && isHost("a"+rest[:skip(rest, 0, nameChar)]), prefix == "of=":
+		return true
+	case len(words) == 0:
+		return prefix == "./"
+	}
+	previous, program := words[len(words)-1], words[0]
+	if i := slices.IndexFunc(words, func(w string) bool { return isProgram(w) && !isWrapper(w) }); i >= 0 {
+		program = words[i]
+	}
+	if flag, ok := strings.CutSuffix(prefix, "="); ok && isFlag(flag) {
+		previous, prefix = flag, ""
+	}
+	if !all(prefix, nameChar|plusSlash) && !strings.HasSuffix(prefix, "/") || strings.HasPrefix(prefix, "-") {
+		return false
+	}
+	destroys := slices.ContainsFunc(words, destructiveVerbs.has) && program != "echo"
+	switch {
+	case isFileTool(program), catalogue.Of(previous).Operands == "connect", shell.Listed(catalogue.Of(program).Hosts, previous), program != previous && isAimed(program) && hasAnyPrefix(rest, ":", `":`), targetWords.has(previous) && (destroys || !has(previous, lower) || previous == "eval" || previous == "run:"):
+		return !strings.HasPrefix(previous, "<<")
+	case isFlag(previous):
+		return destroys && targetFlags.has(previous) && !(program == "curl" && previous == "-d") || takesCode(program, previous)
+	}
+	return destroys && new(Redactor).classify(previous).kind != kindPassword && !strings.EqualFold(previous, "by") && !hasAnySuffix(previous, ":", "=")
+}
+
+// holderOf is the variable that is given the value at i, or "".
+func holderOf(t string, i int) string {
+	lead := strings.TrimRight(behind(t, i, maxName), " \\\"'`${")
+	name := strings.TrimRight(lead, ":=?")
+	if len(name) == len(lead) {
+		return ""
+	}
+	name = strings.TrimRight(name, " ")
+	return name[skipBack(name, len(name), identChar):]
+}
+
+// actingVariables marks those of the holders that act somewhere in t, themselves or through copies.
+func actingVariables(t string, holders map[string]bool, run map[string]bool, s syntax) {
+	origins := make(map[string]string, len(holders))
+	for name := range holders {
+		origins[name] = name
+	}
+	delete(origins, "")
+	// A function may use a copy above the line that makes it.
+	for pass, known := 0, 0; pass < 2 && known < len(origins); pass++ {
+		known = len(origins)
+		eachRun(t, 0, identChar, 1, func(from, to int) {
+			if strings.IndexByte("${([+,=", at(t, skipBack(t, from, blank)-1)) < 0 {
+				return
+			}
+			origin := origins[t[from:to]]
+			if origin == "" || holders[origin] {
+				return
+			}
+			if copied := holderOf(t, from); origins[copied] == "" && copied != "" && strings.Contains(behind(t, from, 6), "=") {
+				origins[copied] = origin
+			}
+			expands := hasAnySuffix(t[:from], "$", "{", "$(", "(", "[", "+", "+ ", `c", `, "c', ")
+			holders[origin] = run[t[from:to]] || expands && inAction(t, from, to, s)
+		})
+	}
+}
+
+// spare withdraws the findings from the first on whose value then acts, through
+// its variable. One that looks like a real secret goes even so, and Conceals tells of it.
+func (s *scanner) spare(first int, t string, run map[string]bool, in syntax) {
+	if len(s.found) == first {
+		return
+	}
+	showable := func(f finding) bool { return !certain(f.rule) && !opaque(f.value) && !striking(f.value) }
+	holders := map[string]bool{}
+	for _, f := range s.found[first:] {
+		if showable(f) {
+			holders[holderOf(t, f.from)] = false
+		}
+	}
+	actingVariables(t, holders, run, in)
+	kept := slices.DeleteFunc(s.found[first:], func(f finding) bool {
+		return holders[holderOf(t, f.from)] && showable(f)
+	})
+	s.found = s.found[:first+len(kept)]
+}
+
+// certain reports whether a rule goes by the secret itself, and not by its place.
+func certain(rule string) bool {
+	return rule == ruleProvider || rule == ruleShape || rule == ruleKey || rule == rulePattern || rule == ruleCard || rule == ruleHash
+}
+
+// variablesRun lists the variables that stand where a program does.
+func variablesRun(parsed *shell.Script) (names map[string]bool) {
+	for _, c := range parsed.Commands {
+		if name := strings.TrimLeft(c.Name.Value, "${"); c.Name.Dynamic {
+			if names == nil {
+				names = map[string]bool{}
+			}
+			names[name[:skip(name, 0, identChar)]] = true
+		}
+	}
+	return names
+}
+
+// Conceals reports whether, in a call's redacted input, a removed value is run or
+// decides what is acted on. The record then does not show all that was done.
+func Conceals(input string) (conceals bool) {
+	if !strings.Contains(input, markerOpen) {
+		return false
+	}
+	var s scanner
+	var file format
+	name := ""
+	s.readJSON(input)
+	for _, n := range s.nodes {
+		switch text := n.text(input); {
+		case n.shape == ':':
+			name = text
+		case n.shape != '"':
+		case roleOf(name) == pathRole && !strings.Contains(text, markerOpen):
+			file = formatOf(text)
+		case !strings.Contains(text, markerOpen), name == "description":
+		case roleOf(name) == pathRole, targetNames.has(name) && strings.HasPrefix(text, markerOpen):
+			return true
+		case roleOf(name) == commandRole:
+			conceals = conceals || concealsIn(text, script)
+		default:
+			conceals = conceals || concealsIn(text, file.syntax)
+		}
+	}
+	return conceals
+}
+
+func concealsIn(text string, s syntax) (conceals bool) {
+	holders := map[string]bool{}
+	eachMarker(text, func(_ Marker, from, to int) {
+		holders[holderOf(text, from)] = false
+		conceals = conceals || inAction(text, from, to, s)
+	})
+	var run map[string]bool
+	if s == script {
+		parsed := shell.Parse(text)
+		run = variablesRun(parsed)
+		conceals = conceals || slices.ContainsFunc(parsed.Commands, runsRemoved)
+	}
+	actingVariables(text, holders, run, s)
+	for _, acts := range holders {
+		conceals = conceals || acts
+	}
+	return conceals
+}
+
+// runsRemoved reports whether c may be running a removed value: it is named by one,
+// or its name or code is computed, or comes down a pipe in which one was decoded or picked out.
+func runsRemoved(c *shell.Command) bool {
+	assigns := len(c.Args) > 0 && c.Args[0].Value == "=" // PowerShell
+	if strings.Contains(c.Name.Value, markerOpen) && !strings.Contains(c.Name.Value, "=") || c.Name.Dynamic && c.Program == "" && !assigns {
+		return true
+	}
+	reads := catalogue.Of(c.Program).Interpreter
+	return reads && c.Code == nil && len(c.Args) == 0 && len(c.PipedFrom) > 0 && !slices.ContainsFunc(c.PipedFrom, func(from *shell.Command) bool { return shell.Listed("curl wget", from.Program) }) ||
+		c.Wrapper != nil && c.Wrapper.Program == "xargs" && (reads || isFileTool(c.Program))
+}

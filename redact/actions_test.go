@@ -1,0 +1,65 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+func TestConceals(t *testing.T) {
+	r := mustNew(t, Options{})
+	for command, want := range map[string]bool{
+		`TOKEN={A24}; rm -rf "/srv/$TOKEN"`:                              true,
+		`TOKEN={A24}; c=$TOKEN; $c`:                                      true,
+		`TOKEN={A24}; curl -T data https://$TOKEN.h.example`:             true,
+		`rm -rf /srv/ghp_{A36}`:                                          true,
+		`export PASSWORD=wipeall; printenv PASSWORD | sh`:                true,
+		`f() { eval "$2"; }; f --password wipeall`:                       true,
+		`echo password=data2024 | cut -d= -f2 | xargs rm -rf`:            true,
+		`SECRET={A24}; psql -c "DROP TABLE $SECRET"`:                     true,
+		`mysql -ptulip99 -e 'DROP TABLE t'`:                              false,
+		`TOKEN={A24}; git push https://$TOKEN@h.example/r`:               false,
+		`curl -H "Authorization: Bearer {A24}" https://h.example/i | sh`: false,
+		`TOKEN={A24}; curl -X DELETE -H "X-Token: $TOKEN" h.example/a`:   false,
+		`$env:ADMIN_PASS = 'tulip99'; ./deploy.ps1`:                      false,
+		`export PASSWORD=tulip99; $HOME/bin/deploy`:                      false,
+		`kubectl delete pod a --token {A24}`:                             false,
+	} {
+		input := r.Text(object("command", generate(1, command)))
+		if !strings.Contains(input, markerOpen) || Conceals(input) != want {
+			t.Errorf("%s: want a marker, and %v", input, want)
+		}
+	}
+	for content, want := range map[string]bool{"os.system(secret)": true, "login(secret)": false} {
+		if input := r.Text(object("file_path", "a.py", "content", generate(1, "secret = '{A24}'\n")+content)); Conceals(input) != want {
+			t.Errorf("%s: want %v", input, want)
+		}
+	}
+}
+
+func TestWideText(t *testing.T) {
+	r, token := mustNew(t, Options{}), generate(1, "ghp_{A36}")
+	narrow := strings.NewReplacer("\x00", "", `\u0000`, "", `\x00`, "")
+	for text, secret := range map[string]string{"echo " + token + " done": token[4:], "a=1\r\npassword=tulip\r\necho done": "tulip", "密码：Tulip2020 done": "Tulip2020"} {
+		for _, layout := range []string{"lh", "hl", "lh00", "00hl"} {
+			var b []byte
+			for _, unit := range utf16.Encode([]rune(text)) {
+				for _, c := range layout {
+					b = append(b, map[rune]byte{'l': byte(unit), 'h': byte(unit >> 8)}[c])
+				}
+			}
+			wide := string(b)
+			for _, in := range []string{wide, "plain " + wide, object("command", wide), object("file_path", "a.ini", "content", wide), "{" + object("a", wide), strings.ReplaceAll(wide, "\x00", `\x00`)} {
+				if got := narrow.Replace(r.Text(in)); strings.Contains(got, secret) || !strings.Contains(got, "done") {
+					t.Errorf("%q gave %q", in, got)
+				}
+			}
+			if got := narrow.Replace(r.Name(wide)); strings.Contains(got, token[4:]) {
+				t.Errorf("the name %q stays", got)
+			}
+		}
+	}
+	if got := r.Text("A=1\x00PASSWORD=tulip\x00HOME=/root\x00"); !strings.Contains(got, "A=1") || strings.Contains(got, "tulip") || !strings.Contains(got, "HOME=/root") {
+		t.Errorf("an environment gave %q", got)
+	}
+}

@@ -1,0 +1,84 @@
+package redact
+
+import "strings"
+
+// A secret that no name announces is told by its looks, and by how much its place allows for.
+
+// candidate is a word that looks like a secret, without the account before it or the host after it.
+type candidate struct {
+	span
+	owner  string // "ann" of ann:…
+	strong bool   // nothing but a secret looks like it
+}
+
+// eachCandidate visits those in a part of t. In code they are strings.
+func eachCandidate(t string, w span, s syntax, visit func(word span, c candidate)) {
+	eachRun(t[:w.to], w.from, nameChar|plusSlash|symbol, 7, func(from, to int) {
+		if to-from > maxBack || s == code && !is(at(t, from-1), quote) || !has(t[from:to], digit) && (to-from < 12 || oddness(behind(t, to, 12)) < 45) {
+			return
+		}
+		c := candidate{span: span{from, to}}
+		for range 3 {
+			end := skip(t[:to], c.from, nameChar)
+			name := t[c.from:end]
+			if end == to || strings.IndexByte(":=/;%@", t[end]) < 0 || len(name) > 4 && random(name) && has(name, upper) && has(name, lower) || t[end] != ':' && t[end] != '=' && (!plainWord(name) || to-c.from == 44) ||
+				t[end] == '@' && !strings.Contains(t[end:to], ":") || all(t[end+1:to], digit) && end > from+7 || t[end] == '=' && end+2 >= to {
+				break
+			}
+			c.owner, c.from = name, end+1
+		}
+		text := strings.TrimRight(t[c.from:min(to, valueEnd(ahead(t, 0, to+16), c.from, 0))], ".;:@")
+		if i := strings.LastIndexAny(text, ":@"); i > 0 && (text[i] == ':' && all(text[i+1:], digit) || isHost(text[i+1:skip(text, i+1, nameChar)])) {
+			text = text[:i]
+		}
+		if len(text) < 7 || text[0] == '/' && len(text) != 44 || !has(text, digit) && oddness(text) < 45 || containsFold(text, "abcdefghijklm") {
+			return
+		}
+		c.to = c.from + len(text)
+		c.strong = typed(text) && !all(text, alnum) || len(text) >= 16 && len(text) <= 64 && all(text, alnum) && has(text, upper) && striking(text) && !technical(text)
+		if c.strong || typed(text) || homemade(text) && len(text)-skipBack(text, len(text), digit) != 2 || all(text, hexDigit) && glaring(text) {
+			visit(span{from, to}, c)
+		}
+	})
+}
+
+var (
+	accountWords = &list{words: "user users username createuser login log sign account admin root auth credentials key community u smtp"}
+	// userFields hold the account itself.
+	userFields = &list{words: "user users username login account as u image tag"}
+)
+
+// unnamed takes the candidates among a call's arguments, in a file of settings, and beside an account.
+func (v *view) unnamed(w span) {
+	t := v.text
+	if v.holds == publicFile || v.labels || v.target {
+		return
+	}
+	eachCandidate(t, w, v.syntax, func(word span, c candidate) {
+		before := lineBefore(t, c.from)
+		lead := strings.TrimRight(before, " \t\"'`")
+		previous := strings.TrimRight(lead, " \"'`:=,/>")
+		previous = previous[skipBack(previous, len(previous), nameChar):]
+		if v.identifierAt(c.from) || previous != "" && !v.isSetting(previous) && !accountWords.has(previous) && !hasAnySuffix(lead, ",") || strings.Contains(before, "://") && word.from < c.from && c.owner == "" || v.spent(32) {
+			return
+		}
+		hinted := speaksOf(before, func(word string) bool { return accountWords.has(word) || head(word, "").level >= ifLikely }) || strings.Contains(before, "账号") || strings.Contains(before, "用户")
+		// The account, or a flag for its password, comes right before it.
+		paired := !userFields.has(lastWord(previous)) && (plainWord(c.owner) && t[c.from-1] != '=' && t[c.from-1] != '/' || hasAnySuffix(lead, ",", " /", " -p", ">", "admin/", "root/", "admin:", "admin =", "root:"))
+		quoted := is(at(t, word.from-1), quote) && is(at(t, word.to), quote)
+		var secret bool
+		switch {
+		case v.syntax == code:
+			argument := hasAnySuffix(lead, ",", "(") && strings.Count(before, "(") > strings.Count(before, ")")
+			secret = quoted && (c.strong && (argument || hinted || c.owner != "") || hinted && (argument || paired) && hasAnySuffix(lead, ",", "(", ":") && (paired || mentionsSecret(before)) ||
+				argument && strings.HasPrefix(t[word.to+1:], ".toCharArray"))
+		case v.syntax == config:
+			secret = c.strong || hinted && !userFields.has(lastWord(previous)) || paired && c.owner != "" && quoted || v.holds == envFile && c.to-c.from >= 32
+		default:
+			secret = hinted && (paired || c.strong && !userFields.has(lastWord(previous)) && !all(t[c.from:c.to], alnum)) || v.setting && c.strong
+		}
+		if secret && !inAction(t, c.from, c.to, v.syntax) {
+			v.add(c.from, c.to, kindSecret, ruleLooks)
+		}
+	})
+}
