@@ -246,22 +246,47 @@ func Conceals(input string) (conceals bool) {
 }
 
 func concealsIn(text string, s syntax) (conceals bool) {
+	var run map[string]bool
+	if s == script {
+		parsed := shell.Parse(text)
+		if slices.ContainsFunc(parsed.Commands, runsRemoved) {
+			return true
+		}
+		run, text = variablesRun(parsed), withoutMentions(text, parsed)
+	}
 	holders := map[string]bool{}
 	eachMarker(text, func(_ Marker, from, to int) {
 		holders[holderOf(text, from)] = false
 		conceals = conceals || inAction(text, from, to, s)
 	})
-	var run map[string]bool
-	if s == script {
-		parsed := shell.Parse(text)
-		run = variablesRun(parsed)
-		conceals = conceals || slices.ContainsFunc(parsed.Commands, runsRemoved)
-	}
 	actingVariables(text, holders, run, s)
 	for _, acts := range holders {
 		conceals = conceals || acts
 	}
 	return conceals
+}
+
+// withoutMentions blanks the sentences that a script only prints, searches for or keeps as a note.
+func withoutMentions(text string, parsed *shell.Script) string {
+	if slices.ContainsFunc(parsed.Commands, func(c *shell.Command) bool { return len(c.PipedFrom) > 0 && c.Code != nil }) {
+		return text
+	}
+	rest := []byte(text)
+	for _, c := range parsed.Commands {
+		if !isTextTool(c.Program) && c.Program != "git" || writtenFormat(c).syntax != unknown {
+			continue
+		}
+		words := c.Args
+		if c.Stdin() != nil {
+			words = []shell.Word{*c.Stdin()}
+		}
+		for _, w := range words {
+			if has(w.Value, blank) {
+				blankOut(rest, w)
+			}
+		}
+	}
+	return string(rest)
 }
 
 // runsRemoved reports whether c may be running a removed value: it is named by one,

@@ -18,9 +18,7 @@ func (s *scanner) command(text string) {
 	parsed, first := shell.Parse(text), len(s.found)
 	rest := []byte(text)
 	read := func(w shell.Word, f format) {
-		for _, span := range w.Spans() {
-			fill(rest[span.Start:span.End], '\n')
-		}
+		blankOut(rest, w)
 		s.scanWord(w, f)
 	}
 	var scripts map[string]bool // heredocs whose commands are listed themselves
@@ -78,6 +76,12 @@ func (s *scanner) command(text string) {
 		s.acrossWords(text, parsed.Incomplete)
 	}
 	s.spare(first, text, run, script)
+}
+
+func blankOut(text []byte, w shell.Word) {
+	for _, span := range w.Spans() {
+		fill(text[span.Start:span.End], '\n')
+	}
 }
 
 func (s *scanner) assignment(a shell.Assign) {

@@ -196,7 +196,7 @@ func (d *document) value(n node, name string, m meaning, h *holder) {
 	switch role := roleOf(name); {
 	case role == pathRole:
 		f.target = true
-	case role == outputRole, role == contentRole && h.output && h.file == format{}:
+	case role == outputRole, h.output && (name == "text" || role == contentRole && h.file == format{}):
 		f = d.outputFormat()
 	case role == contentRole:
 		f = h.file

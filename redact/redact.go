@@ -37,6 +37,8 @@ type Pattern struct {
 	Name string
 	// Regexp is in Go's syntax. If it has groups, the first that matched is the secret.
 	Regexp string
+	// Private marks data, such as a person's number, that is removed but is nothing to rotate.
+	Private bool
 }
 
 // Redactor is safe for concurrent use.
@@ -49,7 +51,8 @@ type Redactor struct {
 }
 
 type pattern struct {
-	name string
+	name    string
+	private bool
 	*regexp.Regexp
 }
 
@@ -68,7 +71,7 @@ func New(o Options) (*Redactor, error) {
 		if err != nil {
 			return nil, fmt.Errorf("patterns[%d].regexp: %w", i, err)
 		}
-		r.patterns = append(r.patterns, pattern{p.Name, re})
+		r.patterns = append(r.patterns, pattern{p.Name, p.Private, re})
 	}
 	for i, key := range o.Keys {
 		words := strings.FieldsFunc(key, func(c rune) bool { return c > 127 || !is(byte(c), alnum) })
@@ -112,6 +115,8 @@ type Result struct {
 	Found int
 	// Findings say what each of those markers replaced, in order.
 	Findings []Finding
+	// Secrets has a marker for each different value that went, but for private data.
+	Secrets []Marker
 }
 
 // Finding says which rule fired where. It holds nothing of the secret.

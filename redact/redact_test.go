@@ -94,7 +94,7 @@ func TestJSONRefusesOtherText(t *testing.T) {
 }
 
 func TestName(t *testing.T) {
-	r := mustNew(t, Options{Patterns: []Pattern{{"badge", `B-\d{4}`}}})
+	r := mustNew(t, Options{Patterns: []Pattern{{Name: "badge", Regexp: `B-\d{4}`}}})
 	for in, want := range map[string]string{
 		"toolu_01{A22}": "", "ab_{A30}": "", "/srv/password=tulip99": "", "mcp__vault__get_secret": "", "a{h16}": "",
 		"/tmp/ghp_{A36}/x": "/tmp/[REDACTED:github-pat]/x", "s://u:tulip@h": "s://u:[REDACTED:password]@h", "B-1234": "[REDACTED:badge]",
@@ -110,7 +110,7 @@ func TestName(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	r := mustNew(t, Options{
-		Patterns:   []Pattern{{"badge", `badge (\d+)`}},
+		Patterns:   []Pattern{{Name: "badge", Regexp: `badge (\d+)`}},
 		Keys:       []string{"door-word"},
 		Exceptions: []string{`demo|demo\d+`},
 	})
@@ -125,9 +125,9 @@ func TestOptions(t *testing.T) {
 		}
 	}
 	for field, o := range map[string]Options{
-		"patterns[0].name":   {Patterns: []Pattern{{"A]", "a"}}},
-		"patterns[0].regexp": {Patterns: []Pattern{{"a", "("}}},
-		"patterns[1].regexp": {Patterns: []Pattern{{"a", "a"}, {"b", "b*"}}},
+		"patterns[0].name":   {Patterns: []Pattern{{Name: "A]", Regexp: "a"}}},
+		"patterns[0].regexp": {Patterns: []Pattern{{Name: "a", Regexp: "("}}},
+		"patterns[1].regexp": {Patterns: []Pattern{{Name: "a", Regexp: "a"}, {Name: "b", Regexp: "b*"}}},
 		"keys[0]":            {Keys: []string{""}},
 		"exceptions[0]":      {Exceptions: []string{"["}},
 	} {

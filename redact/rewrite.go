@@ -85,7 +85,7 @@ func (s *scanner) together(parts []Part) Result {
 			result.Findings = append(result.Findings, Finding{i, e.from, e.to, e.kind, e.rule})
 		}
 	}
-	result.Found = len(result.Findings)
+	result.Found, result.Secrets = len(result.Findings), s.secrets()
 	return result
 }
 
@@ -160,6 +160,7 @@ func (s *scanner) record(edits []edit, found []finding, text string) []edit {
 		marker += lineEnds(text[f.from:f.to])
 		out = append(out, edit{span{f.from - grown, f.to - grown}, f.quote + marker + f.quote, f.kind, f.rule})
 		s.known.add(f.value, f.kind)
+		s.note(f)
 	}
 	return append(out, edits...)
 }

@@ -56,6 +56,7 @@ type scanner struct {
 	*Redactor
 	found     []finding
 	known     known
+	kinds     map[string]string // of the secrets to rotate, by their values
 	depth     int
 	inputRead int
 	again     bool // the text has been scanned before, and its secrets are masks

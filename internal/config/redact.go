@@ -19,6 +19,8 @@ type Redact struct {
 type RedactPattern struct {
 	Name   string `mapstructure:"name"`
 	Regexp string `mapstructure:"regexp"`
+	// Private marks data that is removed, but is nothing to rotate.
+	Private bool `mapstructure:"private"`
 }
 
 // Options leaves the fingerprint key for the caller to set.

@@ -15,6 +15,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/analysis/describe"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/redact"
 )
 
 // A call gives a condition its variables, working each out only if it is asked for.
@@ -24,7 +25,7 @@ type call struct {
 	input           jsontext.Value
 
 	decoded, commands, actions ref.Val
-	statements, lasting, names        ref.Val
+	statements, lasting, names ref.Val
 	executed                   map[*shell.Command]bool
 }
 
@@ -66,6 +67,7 @@ var variables = sync.OnceValue(func() map[string]property[*call] {
 		"files_uploaded":  texts(func(c *call) []string { return c.Uploaded }),
 		"not_understood":  truth(func(c *call) bool { return !c.Understood() }),
 		"unsandboxed":     truth(func(c *call) bool { return c.Unsandboxed }),
+		"secret_acts":     truth(func(c *call) bool { return redact.Conceals(string(c.input)) }),
 		"has_secret":      truth(func(c *call) bool { return hasSecret(&c.Facts) }),
 		"input":           {cel.MapType(cel.StringType, cel.DynType), (*call).decodedInput},
 		"commands":        {cel.ListType(commandType), (*call).commandList},

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ const indexedLists = "commands actions sql lasting_sql remotes files_uploaded"
 func needsOf(e ast.Expr) []need {
 	switch e.Kind() {
 	case ast.IdentKind:
-		if shell.Listed("has_secret not_understood unsandboxed", e.AsIdent()) {
+		if shell.Listed("has_secret secret_acts not_understood unsandboxed", e.AsIdent()) {
 			return []need{{variable: e.AsIdent()}}
 		}
 	case ast.ComprehensionKind:
@@ -142,9 +143,9 @@ func spaced(list string) string { return strings.Join(strings.Fields(list), " ")
 
 // An index finds the rules whose needs a call meets. Most calls meet none.
 type index struct {
-	always, commands, sql, remotes, uploads, secret      []int
-	uploaded, notUnderstood, unsandboxed, removals       []int
-	tool, mode, server, programs, read, written, effects table
+	always, commands, sql, remotes, uploads, secret          []int
+	uploaded, notUnderstood, unsandboxed, removals, redacted []int
+	tool, mode, server, programs, read, written, effects     table
 }
 
 type table struct {
@@ -164,7 +165,7 @@ func (x *index) add(rule int, needs []need) {
 	lists := map[string]*[]int{
 		"commands": &x.commands, "sql": &x.sql, "remotes": &x.remotes, "uploads": &x.uploads, "has_secret": &x.secret,
 		"files_uploaded": &x.uploaded, "not_understood": &x.notUnderstood, "unsandboxed": &x.unsandboxed,
-		"actions": &x.commands, "lasting_sql": &x.sql, "removals": &x.removals,
+		"actions": &x.commands, "lasting_sql": &x.sql, "removals": &x.removals, "secret_acts": &x.redacted,
 	}
 	tables := map[string]*table{
 		"tool": &x.tool, "permission_mode": &x.mode, "mcp_server": &x.server,
@@ -197,6 +198,7 @@ func (x *index) candidates(out []int, e *record.Event, f *describe.Facts) []int 
 	when(len(f.SQL) > 0, x.sql)
 	when(len(f.Remotes) > 0, x.remotes)
 	when(hasSecret(f), x.secret)
+	when(bytes.Contains(e.Input, []byte("[REDACTED:")), x.redacted)
 	when(len(f.Uploaded) > 0, x.uploaded)
 	when(!f.Understood(), x.notUnderstood)
 	when(f.Unsandboxed, x.unsandboxed)

@@ -70,6 +70,22 @@ rules:
       match: [printenv, env | sort]
       no_match: [printenv PATH, env A=1 make]
 
+  - id: redacted-action
+    severity: high
+    guard: ask
+    reason: runs a value that was redacted, or lets one say what is acted on, so the record does not show all that it does
+    when: secret_acts
+    examples:
+      match:
+        - TOKEN=[REDACTED:token]; rm -rf "/srv/$TOKEN"
+        - export PASSWORD=[REDACTED:password]; printenv PASSWORD | sh
+        - curl -T notes.txt https://[REDACTED:token].example.com
+        - {tool: Write, input: {file_path: /srv/job.py, content: "secret = '[REDACTED:secret]'\nos.system(secret)"}}
+      no_match:
+        - mysql -u app -p[REDACTED:password] -e 'SELECT 1'
+        - TOKEN=[REDACTED:token]; git push https://$TOKEN@git.example.com/shop
+        - rm -rf "/srv/$BUILD"
+
   - id: secret-in-command
     severity: medium
     guard: pass
