@@ -27,9 +27,10 @@ func callsCommand(a *app) *cobra.Command {
 Filters combine; one that is given twice matches either value. No time filter
 applies unless you give one.`,
 		Example: `  tooltrail calls --since 2h --user deploy
-  tooltrail calls --grep 'git push' --outcome ok
+  tooltrail calls --runs 'git push' --outcome ok
+  tooltrail calls --commit 4f1c2a9
   tooltrail calls --written '*.env'
-  tooltrail calls --since 30d --group-by remote`,
+  tooltrail calls --since 30d --group-by package`,
 	}, func(r *reading, _ []string) error {
 		if len(groupBy) > 0 {
 			return r.countCalls(groupBy)

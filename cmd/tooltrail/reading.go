@@ -135,7 +135,7 @@ func (r *reading) prepare() (err error) {
 				return usagef("--%s: the value is empty", name)
 			}
 			relative := value == "." || value == ".." || strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../")
-			if relative && slices.Contains([]string{"file", "read", "written", "cwd"}, name) {
+			if relative && slices.Contains([]string{"file", "read", "written", "deleted", "cwd"}, name) {
 				if list[i], err = filepath.Abs(value); err != nil {
 					return err
 				}
@@ -171,7 +171,7 @@ func (r *reading) finish(what string, rows int, end history.End) {
 	switch {
 	case end.Next != "":
 		notef("the list is cut at %d; there are more %s (--limit 0 shows all)", cmp.Or(r.limit, rows), what)
-	case rows == 0 && r.format == table.Text:
+	case rows == 0 && r.format == table.Text && end.Notice == "":
 		notef("no %s found", what)
 	}
 	noteLacking(end)

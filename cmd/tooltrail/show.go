@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/tooltrail/tooltrail/internal/history"
@@ -23,8 +24,8 @@ func showCommand(a *app) *cobra.Command {
 	r := a.reading(&cobra.Command{
 		Use:   "show SESSION",
 		Short: "Show what happened in a session",
-		Long: `Show a session's prompts and calls in order, with subagents under the call that
-started them and edits as diffs. The start of the session's id is enough.
+		Long: `Show what a session changed, and then its prompts and calls in order, with subagents
+under the call that started them and edits as diffs. The start of the session's id is enough.
 The formats jsonl and csv have the calls alone.`,
 		Example: "  tooltrail show b2641a12",
 		Args:    cobra.ExactArgs(1),
@@ -67,6 +68,7 @@ func (s *story) tell(t history.Timeline) {
 		fmt.Fprintf(s, "%d calls: %d failed, %d denied, %d unfinished, %d flagged. Permission modes: %s\n",
 			v.Calls, v.Failed, v.Denied, v.Unfinished, v.Flagged, table.Safe(cmp.Or(strings.Join(v.Modes, ", "), "not known")))
 	}
+	s.summary(t.Summary())
 	day := ""
 	for _, step := range t.Steps {
 		var at time.Time
@@ -86,14 +88,15 @@ func (s *story) tell(t history.Timeline) {
 			fmt.Fprintf(s, "[%s] ", table.Safe(user))
 		}
 		if step.Call != nil {
-			s.call(*step.Call)
+			s.call(step)
 		} else {
 			s.mark(*step.Mark)
 		}
 	}
 }
 
-func (s *story) call(c call.Call) {
+func (s *story) call(step history.Step) {
+	c := step.Call
 	first, rest, _ := strings.Cut(c.Summary(), "\n")
 	fmt.Fprintf(s, "%s %s  %s", s.Paint(table.Bold, table.Safe(c.Tool)), s.short(first), s.Paint(colourOf(c.Outcome), table.Safe(c.Outcome)))
 	for _, note := range c.Notes() {
@@ -101,17 +104,52 @@ func (s *story) call(c call.Call) {
 	}
 	fmt.Fprintln(s)
 	s.block("", rest)
-	diff := c.Diff()
-	s.lines(len(diff), func(i int) (table.Colour, string) {
-		if diff[i].Op == "@" {
-			return table.Dim, "…"
-		}
-		return map[string]table.Colour{"+": table.Green, "-": table.Red}[diff[i].Op], diff[i].Op + diff[i].Text
+	if diff := c.Diff(step.Patch); diff != nil {
+		s.diff(diff)
+	}
+	s.lines(len(c.Scripts), func(i int) (table.Colour, string) {
+		return table.Dim, "runs " + c.Scripts[i] + ", which the call " + c.WrittenBy[i] + " wrote"
 	})
+	s.block(table.Dim, strings.Join(c.Deeds(), "\n"))
 	s.block(table.Dim, c.Why())
 	s.lines(len(c.Rules), func(i int) (table.Colour, string) {
 		return colourOf(c.Severities[i]), "flagged " + c.Severities[i] + ": " + c.Rules[i]
 	})
+}
+
+func (s *story) diff(d *call.Diff) {
+	heading, colours := d.Note, map[string]table.Colour{"+": table.Green, "-": table.Red}
+	if d.Counted {
+		heading = strings.TrimSuffix(fmt.Sprintf("+%d -%d, %s", d.Added, d.Removed, d.Note), ", ")
+	}
+	s.block(table.Dim, heading)
+	s.lines(len(d.Lines), func(i int) (table.Colour, string) {
+		switch line := d.Lines[i]; {
+		case line.Op == "@":
+			return table.Dim, "…"
+		case !d.Applied:
+			return table.Dim, "? " + line.Op + line.Text
+		default:
+			return colours[line.Op], line.Op + line.Text
+		}
+	})
+}
+
+// summary starts the story with what its calls changed.
+func (s *story) summary(sum history.Summary) {
+	const most = 10
+	for _, section := range sum.Sections() {
+		for i, item := range section.Items {
+			if i == most && !s.full {
+				fmt.Fprintf(s, "%-10s %s\n", "", s.Paint(table.Dim, fmt.Sprintf("… %d more (--full shows them)", len(section.Items)-i)))
+				break
+			}
+			fmt.Fprintf(s, "%-10s %s\n", section.Name, s.short(item))
+		}
+	}
+	if sum.Unjudged > 0 {
+		fmt.Fprintf(s, "%s could not be judged, and may have changed more\n", english.Plural(sum.Unjudged, "command", ""))
+	}
 }
 
 func (s *story) mark(m history.Mark) {

@@ -113,7 +113,7 @@ func (b *batch) add(ctx context.Context, p *pipeline, e record.Event, o origin) 
 		guard.Told{Verdict: told, Strict: o.strict}.Record(r, decision)
 	}
 	p.drafts.Note(r, review.drafts)
-	size := len(r.Input) + len(r.Text) + len(r.Detail) + len(r.Error)
+	size := len(r.Input) + len(r.Text) + len(r.Detail) + len(r.Error) + len(r.AddedContent.Patch)
 	switch budget := b.quotas.of(r.UID).budget; {
 	case r.Live():
 		if !budget.AllowN(now, size) {

@@ -175,7 +175,7 @@ func (p *pipeline) spotEcho(r *record.Record) {
 func markers(r *record.Record) (secrets []string) {
 	const most = 1024
 	text := func(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-	for _, part := range [...]string{text(r.Input), r.Error, r.Text, text(r.Detail), r.Cwd} {
+	for _, part := range [...]string{text(r.Input), r.Error, r.Text, text(r.Detail), text(r.AddedContent.Patch), r.Cwd} {
 		if strings.Contains(part, "[REDACTED:") {
 			for _, m := range redact.Markers(part) {
 				secrets = append(secrets, m.Kind+":"+m.Fingerprint)

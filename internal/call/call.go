@@ -51,6 +51,7 @@ type Call struct {
 	Disputed       bool           `json:"disputed"`
 	CutBytes       uint32         `json:"cut_bytes"`
 	Erased         bool           `json:"erased"`
+	Activity
 }
 
 // Who saw a call.
@@ -58,7 +59,7 @@ const (
 	ByHooks      = "hooks"
 	ByTranscript = "transcript"
 	ByBoth       = "both"
-	ByShell      = "shell" // a person's ! command
+	ByShell      = "shell" // a person's ! command, or @ attachment
 )
 
 // A Row is a call with what it takes to find it, and to derive it again.
@@ -74,7 +75,11 @@ type Row struct {
 	// in their events, and Overflow says so.
 	OtherInputs string
 	Other       record.Description
+	OtherRuns   []string
 	Overflow    bool
+
+	Described bool   // some witness has its Activity
+	Reach     string // words for the index of paths
 
 	Certainty   Certainty
 	Contextual  bool   // events that are not its own can change it

@@ -27,6 +27,7 @@ type version struct {
 	cut     uint32
 	rank    best[struct{}]           // of its best witness
 	facts   best[record.Description] // paths are resolved against a cwd, which a cd changes
+	named   best[record.Activity]    // of the witnesses that have one
 	members []member                 // read once there is a second version
 }
 
@@ -39,7 +40,7 @@ type member struct {
 // inputs holds the versions of a call's input, the best first.
 type inputs []version
 
-func (in *inputs) add(r *record.Record, rank, placeRank int) {
+func (in *inputs) add(r *record.Record, rank, placeRank int, named *record.Activity) {
 	i := slices.IndexFunc(*in, func(v version) bool { return v.text != nil && bytes.Equal(v.text, r.Input) })
 	if i < 0 {
 		digest := maphash.Bytes(seed, r.Input)
@@ -54,6 +55,9 @@ func (in *inputs) add(r *record.Record, rank, placeRank int) {
 	}
 	if v.facts.wants(placeRank, r.Seq) {
 		v.facts.offer(placeRank, r.Seq, r.Description)
+	}
+	if named != nil {
+		v.named.offer(placeRank, r.Seq, *named)
 	}
 	if len(*in) == 1 {
 		return
@@ -106,6 +110,16 @@ func membersOf(input []byte) []member {
 		}
 	})
 	return members
+}
+
+// named returns the activity of the best version that has one.
+func (in inputs) named() best[record.Activity] {
+	for i := range in {
+		if in[i].named.set {
+			return in[i].named
+		}
+	}
+	return best[record.Activity]{}
 }
 
 // fill gives the row its input, and what the other versions add to that.

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -55,64 +54,6 @@ func (c Call) Why() string {
 	return strings.NewReplacer("<tool_use_error>", "", "</tool_use_error>", "").Replace(strings.TrimSpace(c.Error))
 }
 
-// A DiffLine is a line of a change to a file.
-type DiffLine struct {
-	Op   string // "+", "-", " ", or "@" between two places
-	Text string
-}
-
-// Diff returns the change that an Edit, MultiEdit, Write or NotebookEdit asked for,
-// and nothing for other tools. What a Write replaced is not on record.
-func (c Call) Diff() (lines []DiffLine) {
-	type edit struct {
-		Old string `json:"old_string"`
-		New string `json:"new_string"`
-	}
-	var input struct {
-		edit
-		Edits   []edit `json:"edits"`
-		Content string `json:"content"`
-		Source  string `json:"new_source"`
-	}
-	_ = json.Unmarshal(c.Input, &input, Lenient) // an invalid call may have anything
-	switch c.Tool {
-	case "Edit":
-		input.Edits = []edit{input.edit}
-	case "Write", "NotebookEdit":
-		input.Edits = []edit{{New: input.Content + input.Source}}
-	case "MultiEdit":
-	default:
-		return nil
-	}
-	for _, e := range input.Edits {
-		before, after := whole(e.Old), whole(e.New)
-		diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines) // the edits are its own
-		for _, hunk := range diff.Hunks {
-			if len(lines) > 0 {
-				lines = append(lines, DiffLine{Op: "@"})
-			}
-			for _, line := range hunk.Lines {
-				op := " "
-				switch line.Kind {
-				case udiff.Insert:
-					op = "+"
-				case udiff.Delete:
-					op = "-"
-				}
-				lines = append(lines, DiffLine{op, strings.TrimSuffix(line.Content, "\n")})
-			}
-		}
-	}
-	return lines
-}
-
-func whole(lines string) string {
-	if lines == "" {
-		return ""
-	}
-	return strings.TrimSuffix(lines, "\n") + "\n"
-}
-
 // Notes returns what a reader of the call should also know, in a few words each.
 func (c Call) Notes() (notes []string) {
 	add := func(holds bool, note string) {
@@ -123,7 +64,8 @@ func (c Call) Notes() (notes []string) {
 	by := cmp.Or(map[string]string{"person": "a person", "config": "a rule", "hook": "a hook", "mode": "the mode", "classifier": "the classifier"}[c.Approval], c.Approval)
 	add(c.Approval != "" && c.Outcome == record.Denied, "by "+by)
 	add(c.Approval == "person" && c.Outcome != record.Denied && c.SeenBy != ByShell, "approved by a person")
-	add(c.SeenBy == ByShell, "typed by a person")
+	add(c.SeenBy == ByShell && c.Tool != record.Attachment, "typed by a person")
+	add(c.SeenBy == ByShell && c.Tool == record.Attachment, "attached to a prompt")
 	add(c.Outcome == record.Unknown, "the client does not say how it ended")
 	add(c.Background, "in the background")
 	add(c.ExitCode != 0, fmt.Sprint("exit ", c.ExitCode))

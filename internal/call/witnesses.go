@@ -58,6 +58,7 @@ type Witnesses struct {
 	end                                best[ending]
 	time                               best[time.Time]
 	inputs                             inputs
+	deeds                              deeds
 	claims                             claims
 	findings                           []finding
 	laterCode                          int32 // of a command that went on in the background
@@ -118,13 +119,15 @@ func (w *Witnesses) Add(r *record.Record) {
 		return
 	}
 	if r.Route == record.RouteTranscript {
-		w.byTranscript, w.byShell = true, w.byShell || r.Kind == record.TranscriptShell
+		w.byTranscript, w.byShell = true, w.byShell || r.Kind == record.TranscriptShell || r.Kind == record.TranscriptAttachment
 	} else {
 		w.byHook, row.LoginUser = true, max(row.LoginUser, r.LoginUser)
 	}
 	w.ofSkill, w.logged = w.ofSkill || r.Kind == record.PreSkillShellCommand, w.logged || r.Kind == record.LoggerCall
 	w.addTime(r)
-	w.addPlace(r)
+	facts := r.Added()
+	named := w.deeds.add(r, facts)
+	w.addPlace(r, facts)
 	w.addEnd(r)
 
 	if r.Tool != "" && w.tool.set && r.Tool != w.tool.value {
@@ -132,9 +135,9 @@ func (w *Witnesses) Add(r *record.Record) {
 	}
 	offerSet(&w.tool, inputRank(r), r.Seq, r.Tool)
 	if len(r.Input) > 0 {
-		w.inputs.add(r, inputRank(r), placeRank(r))
+		w.inputs.add(r, inputRank(r), placeRank(r), named)
 	} else if r.CutBytes > 0 || len(r.Programs)+len(r.FilesRead)+len(r.FilesWritten)+len(r.Remotes) > 0 {
-		w.inputs.add(r, 0, placeRank(r))
+		w.inputs.add(r, 0, placeRank(r), named)
 	}
 	row.MCPServer, row.Secrets = max(row.MCPServer, r.MCPServer), union(row.Secrets, r.Secrets, nil)
 	for i, rule := range r.Rules[:min(len(r.Rules), len(r.Severities))] {
@@ -159,12 +162,12 @@ func (w *Witnesses) addTime(r *record.Record) {
 	w.time.offer(rank, order, r.Time)
 }
 
-func (w *Witnesses) addPlace(r *record.Record) {
+func (w *Witnesses) addPlace(r *record.Record, facts record.AddedFacts) {
 	rank := placeRank(r)
 	offerSet(&w.cwd, rank, r.Seq, r.Cwd)
 	offerSet(&w.prompt, rank, r.Seq, r.PromptID)
 	offerSet(&w.mode, rank, r.Seq, r.PermissionMode)
-	offerSet(&w.parent, rank, r.Seq, r.Added().ParentCall)
+	offerSet(&w.parent, rank, r.Seq, facts.ParentCall)
 	offerSet(&w.agentType, rank, r.Seq, r.AgentType)
 	if r.Live() && slices.Contains([]string{record.PreToolUse, record.PostToolUse, record.PostToolUseFailure}, r.Kind) {
 		w.agent.offer(rank+liveRank, r.Seq, r.AgentID) // one that names no agent is the main agent's
@@ -215,7 +218,7 @@ func (w *Witnesses) Row(c Context) Row {
 	}
 	switch {
 	case w.byShell:
-		row.SeenBy = ByShell
+		row.SeenBy, row.Hidden = ByShell, row.Tool == record.Attachment
 	case w.byHook && w.byTranscript:
 		row.SeenBy = ByBoth
 	case w.byHook:
@@ -239,6 +242,7 @@ func (w *Witnesses) Row(c Context) Row {
 	for _, f := range w.findings {
 		row.Rules, row.Severities = append(row.Rules, f.rule), append(row.Severities, f.severity)
 	}
+	w.deeds.fill(&row, w.inputs.named())
 	return row
 }
 

@@ -33,6 +33,7 @@ func Default() Config {
 	return Config{
 		Heartbeat:   Duration(5 * time.Minute),
 		Alerts:      defaultAlerts(),
+		Capture:     record.Capture{Diffs: true},
 		Checkpoint:  defaultCheckpoint(),
 		ClickHouse:  defaultClickHouse(),
 		Journal:     Journal{Input: true},

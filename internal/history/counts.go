@@ -19,7 +19,7 @@ type Grouping []string
 // one's name, a group's key is the value that finds the group's calls.
 func Dimensions() []string {
 	return strings.Fields(`user login host session prompt agent cwd tool outcome mode approval coverage
-		program file read written remote mcp rule severity secret hour day week month`)
+		program runs file read written deleted package commit branch remote network mcp rule severity secret hour day week month`)
 }
 
 // Check returns an error if the grouping names something unknown, or anything twice.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/call"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/ui/when"
 )
@@ -25,6 +26,7 @@ type Filter struct {
 	// rewrote is found by what was asked and by what ran.
 	Grep     []string `json:"grep,omitempty"`
 	Program  []string `json:"program,omitempty"`
+	Runs     []string `json:"runs,omitempty"`
 	File     []string `json:"file,omitempty"`
 	Read     []string `json:"read,omitempty"`
 	Written  []string `json:"written,omitempty"`
@@ -32,6 +34,12 @@ type Filter struct {
 	MCP      []string `json:"mcp,omitempty"`
 	Rule     []string `json:"rule,omitempty"`
 	Severity []string `json:"severity,omitempty"`
+
+	Deleted []string `json:"deleted,omitempty"`
+	Commit  []string `json:"commit,omitempty"`
+	Branch  []string `json:"branch,omitempty"`
+	Package []string `json:"package,omitempty"`
+	Network []string `json:"network,omitempty"`
 
 	ID       []string `json:"id,omitempty"`
 	Secret   []string `json:"secret,omitempty"`
@@ -74,9 +82,15 @@ func (f *Filter) Fields() []Field {
 		{"outcome", "with this `OUTCOME`", Outcomes, false, &f.Outcome},
 		{"grep", "whose input holds this `TEXT`, in either case", nil, true, &f.Grep},
 		{"program", "that ran this `PROGRAM`", nil, false, &f.Program},
-		{"file", "that read or wrote a path that matches `GLOB`, or lies under one", nil, true, &f.File},
+		{"runs", "that ran this `COMMAND`: a program and its verb, such as 'git push'", nil, true, &f.Runs},
+		{"file", "that read, wrote, deleted or staged a path that matches `GLOB`, or lies under one", nil, true, &f.File},
 		{"read", "that read such a `GLOB`", nil, true, &f.Read},
 		{"written", "that wrote such a `GLOB`", nil, true, &f.Written},
+		{"deleted", "that deleted such a `GLOB`, or a folder that holds it", nil, true, &f.Deleted},
+		{"commit", "that made the commit with this `SHA`, or its start", nil, false, &f.Commit},
+		{"branch", "that committed to or pushed this `BRANCH`", nil, false, &f.Branch},
+		{"package", "that installed or ran this `PACKAGE`, such as left-pad or 'npm:*'", nil, false, &f.Package},
+		{"network", "that used the network in this `WAY`", []string{call.Fetch, call.Send}, false, &f.Network},
 		{"remote", "that contacted this `HOST`, such as '*.example.com'", nil, false, &f.Remote},
 		{"mcp", "to this MCP `SERVER`", nil, false, &f.MCP},
 		{"mode", "under this permission `MODE`, such as bypassPermissions", nil, false, &f.Mode},
@@ -115,10 +129,19 @@ func (f Filter) Check() error {
 				return fmt.Errorf("%s: the value is longer than %d bytes", field.Name, maxValueBytes)
 			case field.Choices != nil && !slices.Contains(field.Choices, value):
 				return fmt.Errorf("%s: %q is none of %s", field.Name, value, strings.Join(field.Choices, ", "))
+			case field.Name == "commit" && (len(value) < 4 || strings.Trim(value, "0123456789abcdefABCDEF") != ""):
+				return fmt.Errorf("commit: %q is not the start of a commit's id: give 4 or more hex digits", value)
+			case field.Name == "runs" && !isCommand(value):
+				return fmt.Errorf("runs: give a program and one verb of up to 64 bytes, such as 'git push', and use grep for the rest of %q", value)
 			}
 		}
 	}
 	return nil
+}
+
+func isCommand(text string) bool {
+	words := strings.Fields(text)
+	return len(words) == 1 || len(words) == 2 && len(words[1]) <= 64 && words[1][0] != '-'
 }
 
 // Values returns the filter as a URL's query.

@@ -15,6 +15,8 @@ func TestAFilterSurvivesItsURL(t *testing.T) {
 			*field.Values = []string{" a,b "}
 		} else if field.Choices != nil {
 			*field.Values = field.Choices
+		} else if field.Name == "commit" {
+			*field.Values = []string{"4f1c", "2a9e"}
 		}
 	}
 	if got, err := ParseFilter(f.Values(), noon); err != nil || !reflect.DeepEqual(got, f) {

@@ -46,6 +46,7 @@ const (
 	OfCalls       Topic = "calls"
 	OfExport      Topic = "export"
 	OfFindings    Topic = "findings"
+	OfChanges     Topic = "changes"
 	OfTail        Topic = "tail"
 	OfCounts      Topic = "counts"
 	OfCoverage    Topic = "coverage"
@@ -65,7 +66,7 @@ func (t Topic) ForAuditors() string {
 
 // AboutCalls reports whether the answer comes from the derived tables.
 func (t Topic) AboutCalls() bool {
-	return slices.Contains([]Topic{OfCalls, OfExport, OfFindings, OfTail, OfCounts, OfCoverage, OfSessions, OfTimeline}, t)
+	return slices.Contains([]Topic{OfCalls, OfExport, OfFindings, OfChanges, OfTail, OfCounts, OfCoverage, OfSessions, OfTimeline}, t)
 }
 
 // Check returns a refusal if the question's form is not valid.

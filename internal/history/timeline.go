@@ -22,6 +22,9 @@ type Step struct {
 	Call   *call.Call `json:"call,omitzero"`
 	Mark   *Mark      `json:"mark,omitzero"`
 	Parent string     `json:"parent,omitzero"` // the call that started its subagent, where a witness says so
+
+	Patch       jsontext.Value `json:"patch,omitzero"`       // for the call's Diff
+	Undescribed bool           `json:"undescribed,omitzero"` // it is a command of which 0.1.0 kept too little to tell its changes
 }
 
 // A Mark is an event of a session that is no call: its start, a prompt, an interrupt.

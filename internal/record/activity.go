@@ -1,15 +1,18 @@
 package record
 
+import "slices"
+
 // Activity is what the collector works out of a call's redacted input, beyond its Description.
 type Activity struct {
 	Runs     []string `json:"runs,omitzero"`     // a program and its verb, as in "git push"
+	Created  []string `json:"created,omitzero"`  // those of the files written that are made, if they are not there
 	Deleted  []string `json:"deleted,omitzero"`  // paths or patterns; dir/** stands for some of the files under dir
 	Staged   []string `json:"staged,omitzero"`   // the same, given to git add
 	Packages []string `json:"packages,omitzero"` // ecosystem:name
 	Scripts  []Script `json:"scripts,omitzero"`
 	Sends    bool     `json:"sends,omitzero"` // data to another machine
 	Fetches  bool     `json:"fetches,omitzero"`
-	Overflow bool     `json:"overflow,omitzero"` // one of these lists, or that of the files written, had no room for more
+	Partial  bool     `json:"partial,omitzero"` // the call was not understood, or a list had no room for more
 }
 
 // A Script is a file that a call ran, and that an earlier call of its session wrote.
@@ -24,6 +27,15 @@ const (
 	Modified = "modified"
 	Deleted  = "deleted"
 )
+
+// FileTools are the client's tools that change one file, wholly or not at all.
+var FileTools = []string{"Write", "Edit", "MultiEdit", "NotebookEdit"}
+
+// EditsFile reports whether a tool is one of FileTools.
+func EditsFile(tool string) bool { return slices.Contains(FileTools, tool) }
+
+// Attachment stands for the tool in the record of a file that a prompt attached with @.
+const Attachment = "Attachment"
 
 // A FileChange is the client's word on what a tool did to its file.
 type FileChange struct {
@@ -51,8 +63,14 @@ type Hunk struct {
 
 // Git is the client's word on what a command did in a repository.
 type Git struct {
-	Commit      string `json:"commit,omitzero"` // as git printed it, which is usually its start
-	Branch      string `json:"branch,omitzero"` // committed to, merged or rebased onto
-	Pushed      string `json:"pushed,omitzero"` // a branch
-	PullRequest string `json:"pull_request,omitzero"`
+	Commits     []string `json:"commits,omitzero"` // as git printed them, which is usually their starts
+	Branch      string   `json:"branch,omitzero"`  // committed to
+	Pushed      string   `json:"pushed,omitzero"`  // a branch
+	Merged      string   `json:"merged,omitzero"`  // or rebased onto
+	PullRequest string   `json:"pull_request,omitzero"`
+}
+
+// IsZero reports whether nothing is said.
+func (g Git) IsZero() bool {
+	return len(g.Commits) == 0 && g.Branch+g.Pushed+g.Merged+g.PullRequest == ""
 }

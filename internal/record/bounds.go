@@ -14,6 +14,10 @@ const (
 	MaxField  = 2 << 10  // an unknown field; of a larger one, the name and size
 	MaxDetail = 16 << 10 // all unknown fields
 	MaxRaw    = 16 << 10 // the unreadable part of a malformed payload
+	MaxPatch  = 32 << 10 // the lines of a patch, before redaction
+
+	// MaxStoredPatch leaves room for escapes and markers.
+	MaxStoredPatch = 4 * MaxPatch
 
 	// Margin is how far past a bound text is read, so that redaction sees the
 	// whole of a secret that the bound would cut.
@@ -24,10 +28,11 @@ const (
 func Size(n int) uint32 { return uint32(min(uint64(n), math.MaxUint32)) }
 
 // Names returns the event's short texts, cwd last.
-func (e *Event) Names() [13]*string {
+func (e *Event) Names() [17]*string {
 	return [...]*string{
 		&e.Kind, &e.Session, &e.PromptID, &e.AgentID, &e.AgentType, &e.ToolUseID, &e.Tool, &e.PermissionMode, &e.Approval,
-		&e.AddedFacts.ClientVersion, &e.AddedFacts.ParentCall, &e.AddedContent.GitBranch, &e.Cwd,
+		&e.AddedFacts.ClientVersion, &e.AddedFacts.ParentCall, &e.AddedContent.GitBranch,
+		&e.AddedContent.Git.Branch, &e.AddedContent.Git.Pushed, &e.AddedContent.Git.Merged, &e.AddedContent.Git.PullRequest, &e.Cwd,
 	}
 }
 
@@ -40,6 +45,9 @@ func (e *Event) Trim(limit int) (cut int) {
 			short, n := jsonscan.Shorten(*v, limit, anyDepth)
 			*v, cut = short, cut+n
 		}
+	}
+	if len(e.AddedContent.Patch) > min(limit, MaxStoredPatch) { // its counts stay, and show says that the old text is not known
+		e.AddedContent.Patch = nil
 	}
 	text := Head(e.Text, limit)
 	e.Text, cut = text, cut+len(e.Text)-len(text)

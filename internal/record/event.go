@@ -31,15 +31,16 @@ func Guarded(kind string) bool { return kind == PreToolUse || kind == PreSkillSh
 
 // Kinds that are not hook events.
 const (
-	Malformed         = "malformed"         // input that is not a JSON object
-	Probe             = "TooltrailProbe"    // what doctor sends
-	LoggerCall        = "LoggerCall"        // a line of the jq | logger recipe
-	LoggerEcho        = "LoggerEcho"        // the same, of a call that the hook reports too
-	TranscriptUse     = "TranscriptUse"     // a transcript's tool_use block
-	TranscriptResult  = "TranscriptResult"  // its result, with the input again
-	TranscriptRewrite = "TranscriptRewrite" // the input as a hook changed it
-	TranscriptShell   = "TranscriptShell"   // a person's ! command
-	TranscriptPrompt  = "TranscriptPrompt"  // a prompt
+	Malformed            = "malformed"            // input that is not a JSON object
+	Probe                = "TooltrailProbe"       // what doctor sends
+	LoggerCall           = "LoggerCall"           // a line of the jq | logger recipe
+	LoggerEcho           = "LoggerEcho"           // the same, of a call that the hook reports too
+	TranscriptUse        = "TranscriptUse"        // a transcript's tool_use block
+	TranscriptResult     = "TranscriptResult"     // its result, with the input again
+	TranscriptRewrite    = "TranscriptRewrite"    // the input as a hook changed it
+	TranscriptShell      = "TranscriptShell"      // a person's ! command
+	TranscriptAttachment = "TranscriptAttachment" // a file that a prompt attached with @
+	TranscriptPrompt     = "TranscriptPrompt"     // a prompt
 )
 
 // Outcomes of a call. An event's own outcome is empty if it does not end the call.
@@ -87,10 +88,11 @@ type Event struct {
 	AddedContent AddedContent `json:"more_content,omitzero"`
 }
 
-// Capture says which bulky text to keep. By default only its size is.
+// Capture says which bulky text to keep. By default that is patches, and of the rest only its size.
 type Capture struct {
 	Output  bool `mapstructure:"output" json:"output"`
 	Prompts bool `mapstructure:"prompts" json:"prompts"`
+	Diffs   bool `mapstructure:"diffs" json:"diffs"`
 }
 
 // Description holds the searchable facts of a call, taken from its redacted input.

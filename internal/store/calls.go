@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/call"
 	"github.com/tooltrail/tooltrail/internal/history"
@@ -70,7 +71,7 @@ func (p *plan) page(ctx context.Context, page history.Page, take func([]ref) err
 	case skip > 0:
 		w.to = min(w.to, at.time+1)
 	case w.forward && !p.few:
-		if err := p.DB.row(ctx, sql("SELECT toUnixTimestamp64Milli(min(time)) FROM call_rows ?", where(sql("NOT hidden"), p.whose, during(w.from, w.to))), &w.from); err != nil {
+		if err := p.DB.row(ctx, sql("SELECT toUnixTimestamp64Milli(min(time)) FROM call_rows ?", where(p.listed, p.whose, during(w.from, w.to))), &w.from); err != nil {
 			return "", err
 		}
 		w.from = max(w.from, p.since)
@@ -120,31 +121,35 @@ func (p *plan) calls(ctx context.Context, out *answer) (err error) {
 	return err
 }
 
-var shownColumns = callColumns.only(append(jsonNames[call.Call](), "log", "seq", "parent_call", "certainty")...)
+var shownColumns = callColumns.only(append(jsonNames[call.Call](), "log", "seq", "seqs", "parent_call", "certainty", "described")...)
 
-// fetch reads whole calls in the order of their refs, a bounded number of bytes at a time. No query is open while take runs.
+// fetch reads whole calls in the order of their refs. No query is open while take runs.
 func (p *plan) fetch(ctx context.Context, refs []ref, take func(*CallRow) error) error {
+	return p.fetchSome(ctx, refs, func(rows []CallRow) (err error) {
+		for i := 0; i < len(rows) && err == nil; i++ {
+			err = take(&rows[i])
+		}
+		return err
+	})
+}
+
+// fetchSome is fetch for a bounded number of bytes at a time.
+func (p *plan) fetchSome(ctx context.Context, refs []ref, take func([]CallRow) error) error {
 	var rows []CallRow
 	for len(refs) > 0 {
-		n, seqs, index := 0, map[string][]uint64{}, map[place]int{}
+		n, index := 0, map[place]int{}
 		for size := uint64(0); n < len(refs) && size < usualWindow; n++ {
 			size += min(refs[n].bytes, mostInput) + 2*rowOverhead
-			seqs[refs[n].log], index[refs[n].place] = append(seqs[refs[n].log], refs[n].seq), n
-		}
-		var wanted []fragment
-		for log, list := range seqs {
-			wanted = append(wanted, sql("log = ? AND seq IN ?", log, set[uint64](list)))
+			index[refs[n].place] = n
 		}
 		rows = append(rows[:0], make([]CallRow, n)...)
-		err := unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", or(wanted...)), where(sql("NOT hidden"), p.visible)), func(row *CallRow, _ int) error {
+		err := unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", atRefs(refs[:n])), where(p.listed, p.visible)), func(row *CallRow, _ int) error {
+			row.Input = object(row.Input)
 			rows[index[place{row.Log, row.Seq}]] = *row
 			return nil
 		})
-		for i := 0; i < n && err == nil; i++ {
-			if rows[i].Log != "" { // unless it has just expired
-				rows[i].Input = object(rows[i].Input)
-				err = take(&rows[i])
-			}
+		if err == nil {
+			err = take(slices.DeleteFunc(rows, func(row CallRow) bool { return row.Log == "" })) // it has just expired
 		}
 		if refs = refs[n:]; err != nil {
 			return err

@@ -24,6 +24,8 @@ var dimensions = map[string]dimension{
 	"program": {sql: "programs", many: true}, "file": {sql: "arrayConcat(files_read, files_written)", many: true},
 	"read": {sql: "files_read", many: true}, "written": {sql: "files_written", many: true}, "remote": {sql: "remotes", many: true},
 	"mcp": {sql: "arrayFilter(x -> x != '', [mcp_server])", many: true}, "rule": {sql: "rules", many: true},
+	"runs": {sql: "runs", many: true}, "deleted": {sql: "files_deleted", many: true}, "package": {sql: "packages", many: true},
+	"commit": {sql: "commits", many: true}, "branch": {sql: "arrayFilter(x -> x != '', [branch, pushed])", many: true}, "network": {sql: "network", many: true},
 	"severity": {sql: "severities", many: true}, "secret": {sql: "secrets", many: true},
 	"hour": {sql: "toStartOfHour(time, ?)", width: len("2006-01-02 15:04")}, "day": {sql: "toDate(time, ?)", width: len(time.DateOnly)},
 	"week": {sql: "toMonday(time, ?)", width: len(time.DateOnly)}, "month": {sql: "toStartOfMonth(time, ?)", width: len("2006-01")},

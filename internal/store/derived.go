@@ -74,6 +74,27 @@ var callColumns = layout[CallRow]{
 	{"disputed", func(r *CallRow) any { return &r.Disputed }},
 	{"cut_bytes", func(r *CallRow) any { return &r.CutBytes }},
 	{"erased", func(r *CallRow) any { return &r.Erased }},
+	{"runs", func(r *CallRow) any { return &r.Runs }},
+	{"files_created", func(r *CallRow) any { return &r.FilesCreated }},
+	{"files_deleted", func(r *CallRow) any { return &r.FilesDeleted }},
+	{"files_staged", func(r *CallRow) any { return &r.FilesStaged }},
+	{"packages", func(r *CallRow) any { return &r.Packages }},
+	{"network", func(r *CallRow) any { return &r.Network }},
+	{"scripts", func(r *CallRow) any { return &r.Scripts }},
+	{"written_by", func(r *CallRow) any { return &r.WrittenBy }},
+	{"change", func(r *CallRow) any { return &r.Change }},
+	{"counted", func(r *CallRow) any { return &r.Counted }},
+	{"lines_added", func(r *CallRow) any { return &r.LinesAdded }},
+	{"lines_removed", func(r *CallRow) any { return &r.LinesRemoved }},
+	{"commits", func(r *CallRow) any { return &r.Commits }},
+	{"branch", func(r *CallRow) any { return &r.Branch }},
+	{"pushed", func(r *CallRow) any { return &r.Pushed }},
+	{"merged", func(r *CallRow) any { return &r.Merged }},
+	{"pull_request", func(r *CallRow) any { return &r.PullRequest }},
+	{"unjudged", func(r *CallRow) any { return &r.Unjudged }},
+	{"described", func(r *CallRow) any { return &r.Described }},
+	{"reach", func(r *CallRow) any { return &r.Reach }},
+	{"other_runs", func(r *CallRow) any { return &r.OtherRuns }},
 	{"input_bytes", func(r *CallRow) any { return &r.InputBytes }},
 	{"parent_call", func(r *CallRow) any { return &r.ParentCall }},
 	{"other_inputs", func(r *CallRow) any { return &r.OtherInputs }},
@@ -124,7 +145,7 @@ var (
 	headColumns = callColumns.only("version", "log", "seq", "seqs", "from_seq", "until_seq", "time", "host", "uid", "session", "prompt_id", "tool_use_id", "tool", "input_bytes", "full")
 	// witnessColumns are those of events that calls and sessions are made of.
 	witnessColumns = append(slices.DeleteFunc(slices.Clone(eventColumns), func(c columnOf[record.Stored]) bool {
-		return slices.Contains([]string{"received", "login_uid", "audit_session", "text_bytes", "repeated", "journaled", "note", "salt", "text", "detail", "more_content", "leaf_check"}, c.name)
+		return slices.Contains([]string{"received", "login_uid", "audit_session", "text_bytes", "repeated", "journaled", "note", "salt", "text", "detail", "leaf_check"}, c.name)
 	}), columnOf[record.Stored]{"if(tool IN ('Agent', 'Task'), detail, '')", func(r *record.Stored) any { return &r.Detail }})
 	sessionEventColumns = eventColumns.only("log", "seq", "time", "route", "host", "uid", "kind", "session", "agent_id", "tool", "permission_mode", "background", "user", "login_user", "cwd")
 	clueColumns         = eventColumns.only("seq", "time", "route", "uid", "kind", "session", "prompt_id", "tool_use_id", "tool", "outcome")

@@ -117,27 +117,6 @@ func inFolder(globs []string) fragment {
 	return anyOf(globs, func(glob string) fragment { return sql("match(cwd, ?)", pathPattern(glob)) })
 }
 
-func touches(globs []string, columns ...string) fragment {
-	matches := func(glob, pattern string) fragment {
-		var hint fragment
-		whole, _ := words("/"+strings.ReplaceAll(glob, ".", ".0")+"/", func(c byte) bool { return c < 0x80 && c != '*' && c != '?' })
-		if len(whole) > 0 && !strings.ContainsAny(glob, "[{") {
-			hint = sql("hasAllTokens("+indexedPaths+", ?)", whole[:min(len(whole), 32)])
-		}
-		return and(hint, anyOf(columns, func(column string) fragment { return sql("arrayExists(x -> match(x, ?), "+column+")", pattern) }))
-	}
-	return anyOf(globs, func(glob string) fragment {
-		// A command's ~ and $HOME are stored as ~, which is the home of whoever ran it.
-		home := regexp.MustCompile(`(?s)^/(?:home/([^/]+)|(root))(/.*)?$`).FindStringSubmatch(glob)
-		if home == nil {
-			return matches(glob, pathPattern(glob))
-		}
-		below := "/" + strings.TrimPrefix(home[3], "/")
-		return or(matches(glob, pathPattern(glob)),
-			and(sql("match(user, ?)", pathPattern(home[1]+home[2])), matches(below, strings.Replace(pathPattern(below), "^", "^~", 1))))
-	})
-}
-
 // spellings returns the ways in which JSON encoders write text, in lower case.
 func spellings(text string) []string {
 	quoted, _ := jsontext.AppendQuote(nil, strings.ToValidUTF8(text, "\uFFFD"))
@@ -177,7 +156,7 @@ func lowerASCII(s string) string {
 // extension from a folder of the same name.
 const (
 	indexedWords = "lower(concat(input, ' ', other_inputs))"
-	indexedPaths = "replaceAll(arrayStringConcat(arrayConcat(files_read, files_written, other_read, other_written), ' '), '.', '.0')"
+	indexedPaths = "replaceAll(arrayStringConcat(arrayConcat(files_read, files_written, files_deleted, files_staged, other_read, other_written, [reach]), ' '), '.', '.0')"
 )
 
 // words splits text as the indexes do. A word is whole if what stands on each side

@@ -16,11 +16,17 @@ type plan struct {
 	// What the rest asks of a call. lasting holds for every later version of a row that it
 	// holds for, so it is asked before the versions are compared, which is far cheaper.
 	lasting, rest fragment
-	few           bool // it names sessions or ids, so all of history is quickly searched
+	listed        fragment // the rows that are calls, or that the question takes for calls
+	few           bool     // it names sessions or ids, so all of history is quickly searched
 }
+
+var isCall = sql("NOT hidden")
 
 func (r *Reader) plan(ctx context.Context, f history.Filter) (p *plan, err error) {
 	p = &plan{Reader: r, since: millis(f.Since, earliest), until: millis(f.Until, latest), few: len(f.Session)+len(f.ID) > 0}
+	if p.listed = isCall; len(f.File)+len(f.Read) > 0 {
+		p.listed = or(isCall, isAttachment)
+	}
 	if r.Host != "" {
 		p.visible = sql("host = ?", r.Host)
 	}
@@ -39,12 +45,12 @@ func (r *Reader) plan(ctx context.Context, f history.Filter) (p *plan, err error
 		flagged = sql("notEmpty(rules)")
 	}
 	p.lasting = and(oneOf("tool_use_id", f.ID), flagged, holds("rules", f.Rule), holds("severities", f.Severity), holdsSecret("secrets", f.Secret),
-		holds("arrayConcat(programs, other_programs)", f.Program), holds("arrayConcat(remotes, other_remotes)", f.Remote), texts)
+		holds("arrayConcat(programs, other_programs)", f.Program), holds("arrayConcat(remotes, other_remotes)", f.Remote), texts, ran(f.Runs))
 	p.rest = and(startsWith("prompt_id", f.Prompt), oneOf("agent_id", f.Agent), oneOf("approval", f.Approval), inFolder(f.Cwd), oneOf("login_user", f.Login),
 		named("permission_mode", f.Mode), named("tool", f.Tool), named("mcp_server", f.MCP), oneOf("outcome", f.Outcome),
 		// A later witness may know better which folder the paths start from.
-		touches(f.File, "files_read", "files_written", "other_read", "other_written"), touches(f.Read, "files_read", "other_read"),
-		touches(f.Written, "files_written", "other_written"))
+		touches(f.File, "files_read", "files_written", "files_deleted", "files_staged", "other_read", "other_written"), touches(f.Read, "files_read", "other_read"),
+		touches(f.Written, "files_written", "files_deleted", "other_written"), touches(f.Deleted, "files_deleted"), activity(f))
 	if len(f.Coverage) > 0 {
 		p.rest = and(p.rest, sql("? IN ?", coverageName(p.coverageCode()), f.Coverage))
 	}
@@ -64,7 +70,7 @@ func (p *plan) events() fragment {
 
 // from returns the wanted calls from one time up to another that meet more conditions, as what follows FROM.
 func (p *plan) from(a, b int64, more ...fragment) fragment {
-	return sql("call_rows FINAL ? ?", clause("PREWHERE", p.lasting), where(sql("NOT hidden"), p.whose, during(a, b), p.rest, and(more...)))
+	return sql("call_rows FINAL ? ?", clause("PREWHERE", p.lasting), where(p.listed, p.whose, during(a, b), p.rest, and(more...)))
 }
 
 // isSession takes each id for a whole one if a session has it, and else for the start of one.

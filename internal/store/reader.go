@@ -94,11 +94,14 @@ func (r *Reader) Ask(ctx context.Context, q history.Question, take func(row []by
 			history.OfCalls: (*plan).calls, history.OfExport: (*plan).calls, history.OfFindings: (*plan).calls, history.OfTail: (*plan).tail,
 			history.OfCounts: (*plan).counts, history.OfCoverage: (*plan).coverage, history.OfSessions: (*plan).sessions,
 			history.OfTimeline: (*plan).timeline, history.OfSecrets: (*plan).secrets, history.OfClients: (*plan).clients,
-			history.OfRecords: (*plan).records, history.OfSQL: (*plan).ownSQL, history.OfFingerprint: (*plan).fingerprint,
+			history.OfChanges: (*plan).changes, history.OfRecords: (*plan).records, history.OfSQL: (*plan).ownSQL, history.OfFingerprint: (*plan).fingerprint,
 		}[q.Topic](p, ctx, out)
 	}
 	if errors.Is(err, errEnough) {
 		err = nil
+	}
+	if err == nil {
+		err = r.noteUnjudged(ctx, out)
 	}
 	return out.End, r.explain(err)
 }

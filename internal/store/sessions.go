@@ -53,7 +53,7 @@ func (p *plan) timeline(ctx context.Context, out *answer) error {
 	}
 	var row history.Session
 	var found []history.Session
-	whole := plan{Reader: p.Reader, since: earliest, until: latest, visible: p.visible, whose: p.whose}
+	whole := plan{Reader: p.Reader, since: earliest, until: latest, visible: p.visible, whose: p.whose, listed: isCall}
 	if err := whole.describe(ctx, sql("LIMIT 100"), &row, func() error { found = append(found, row); return nil }); err != nil {
 		return err
 	}
@@ -83,10 +83,22 @@ func (p *plan) timeline(ctx context.Context, out *answer) error {
 		}
 		return nil
 	}
+	steps := func(rows []CallRow) error {
+		patches, err := p.patches(ctx, rows)
+		for i := 0; i < len(rows) && err == nil; i++ {
+			c := &rows[i]
+			step := history.Step{Call: &c.Call, Parent: c.ParentCall, Patch: patches[place{c.Log, c.Seq}], Undescribed: c.Unjudged && !c.Described}
+			err = cmp.Or(upTo(c.Time.UnixMilli(), c.Seq), out.row(step))
+		}
+		return err
+	}
 	out.Next, err = p.page(ctx, out.Page, func(refs []ref) error {
-		return p.fetch(ctx, refs, func(c *CallRow) error {
-			return cmp.Or(upTo(c.Time.UnixMilli(), c.Seq), out.row(history.Step{Call: &c.Call, Parent: c.ParentCall}))
-		})
+		for some := range slices.Chunk(refs, 256) { // which bounds their patches
+			if err := p.fetchSome(ctx, some, steps); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil || out.Next != "" {
 		return err
@@ -109,6 +121,7 @@ func (p *plan) marks(ctx context.Context, prompts []string) (marks []placedMark,
 	var detail string
 	columns, into := jsonNames[history.Mark](), fieldsOf(&m.Mark)
 	into[slices.Index(columns, "detail")] = &detail
+	columns[slices.Index(columns, "detail")] = "if(kind = '" + record.TranscriptAttachment + "', input, detail)"
 	columns[slices.Index(columns, "text")] = "leftUTF8(text, 65536)"
 	type prompt struct {
 		uid       uint32
@@ -116,7 +129,7 @@ func (p *plan) marks(ctx context.Context, prompts []string) (marks []placedMark,
 	}
 	told := map[prompt]int{} // where in marks, until its other witness comes
 	err = p.DB.read(ctx, true, sql("SELECT ?, seq, JSONExtractString(more_facts, 'parent_call') FROM events ? ORDER BY time, seq", names(columns),
-		where(p.whose, during(p.since, p.until), startsWith("prompt_id", prompts), ofSenders, sql("NOT ? AND kind NOT IN ?", ofCall, []string{record.LoggerEcho, record.Probe}))),
+		where(p.whose, during(p.since, p.until), startsWith("prompt_id", prompts), ofSenders, sql("(NOT ? OR kind = ?) AND kind NOT IN ?", ofCall, record.TranscriptAttachment, []string{record.LoggerEcho, record.Probe}))),
 		append(into, &m.seq, &m.parent), func() error {
 			m.Detail, m.User = object([]byte(detail)), cmp.Or(m.User, fmt.Sprint(m.UID))
 			key := prompt{m.UID, m.PromptID, m.AgentID}

@@ -45,8 +45,10 @@ func plainText(f fragment) string {
 
 // jsonNames returns the JSON names of a struct's fields.
 func jsonNames[T any]() (names []string) {
-	for field := range reflect.TypeFor[T]().Fields() {
-		names = append(names, field.Tag.Get("json"))
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if !field.Anonymous {
+			names = append(names, field.Tag.Get("json"))
+		}
 	}
 	return names
 }

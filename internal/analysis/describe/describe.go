@@ -65,6 +65,7 @@ func CallAfter(e *record.Event, earlier Earlier) Facts {
 		f.MCPServer, name, _ = strings.Cut(name, "__")
 		r.input(e.Input, false, func(member []byte) (role, bool) { return mcpRole(name, member) })
 	}
+	f.Activity.Partial = f.Activity.Partial || f.partial
 	if len(f.Uploaded) > 0 {
 		f.Activity.Sends = true
 	} else if f.Script == nil && slices.ContainsFunc(f.Hosts, func(host string) bool { return !IsLoopback(host) }) {
@@ -105,6 +106,11 @@ func (f *Facts) note(s *Step) {
 	for _, path := range slices.Concat(s.Deletes, s.moved) {
 		f.list(&f.Activity.Deleted, path)
 	}
+	if own := s.Writes[:s.ownWrites]; len(own) > 0 && (catalogue.Of(s.Program).Creates || s.Program == "git" && s.Verb() == "mv") {
+		for _, path := range own[min(len(s.moved), len(own)):] {
+			f.list(&f.Activity.Created, path)
+		}
+	}
 	for _, path := range s.staged {
 		f.list(&f.Activity.Staged, path)
 	}
@@ -112,7 +118,7 @@ func (f *Facts) note(s *Step) {
 
 // list adds to one of the activity's lists, and notes if there is no room.
 func (f *Facts) list(items *[]string, item string) {
-	f.Activity.Overflow = f.Activity.Overflow || len(*items) == maxItems && !slices.Contains(*items, item)
+	f.Activity.Partial = f.Activity.Partial || len(*items) == maxItems && !slices.Contains(*items, item)
 	*items = add(*items, item)
 }
 

@@ -26,15 +26,16 @@ type Step struct {
 	Mirrors   string   // the folder, here or on its host, in which a sync leaves only what it brings
 	Unguarded bool     // it clears "$dir/*", and the call does not set the variable
 
-	traffic  string   // catalogue.Fetch, catalogue.Send or ""
-	moved    []string // files that are gone from their place, other than by Deletes
-	staged   []string
-	assigned map[string]bool // every variable that the script has set
-	options  *shell.Options  // of Args, if they have been parsed
-	line     *shell.Options  // the same, of Line
-	vars     map[string]string
-	dropped  map[string]bool // variables that a bound kept out of vars
-	partial  bool            // a bound kept a path or a host from being worked out
+	traffic   string   // catalogue.Fetch, catalogue.Send or ""
+	moved     []string // files that are gone from their place, other than by Deletes
+	ownWrites int      // how many of Writes are not by redirects
+	staged    []string
+	assigned  map[string]bool // every variable that the script has set
+	options   *shell.Options  // of Args, if they have been parsed
+	line      *shell.Options  // the same, of Line
+	vars      map[string]string
+	dropped   map[string]bool // variables that a bound kept out of vars
+	partial   bool            // a bound kept a path or a host from being worked out
 }
 
 // Options returns the step's flags and operands, as far as its program is known.
@@ -362,6 +363,7 @@ func isTemporary(value string) bool {
 }
 
 func (s *Step) redirects() {
+	s.ownWrites = len(s.Writes)
 	for _, r := range s.Redirects {
 		if r.Inline() {
 			continue

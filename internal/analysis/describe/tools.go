@@ -56,7 +56,7 @@ var tools = [...]tool{
 	{names: "Bash", members: members{"command": bashCode, "dangerouslyDisableSandbox": noSandbox}},
 	{names: "PowerShell", members: members{"command": powerShell, "dangerouslyDisableSandbox": noSandbox}},
 	{names: "Monitor", members: members{"command": bashCode, "ws": socket, "dangerouslyDisableSandbox": noSandbox}},
-	{names: "Read NotebookRead", members: members{"file_path": readsFile, "notebook_path": readsFile}},
+	{names: "Read NotebookRead " + record.Attachment, members: members{"file_path": readsFile, "notebook_path": readsFile}},
 	{names: "Write Edit MultiEdit NotebookEdit", members: members{"file_path": writesFile, "notebook_path": writesFile,
 		"content": newText, "old_string": oldText, "new_string": newText, "replace_all": everyMatch, "edits": editList}},
 	{names: "Grep", members: members{"path": searched, "glob": searchGlobs}},

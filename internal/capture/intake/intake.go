@@ -76,17 +76,19 @@ func (c *Cleaner) Clean(e *record.Event) (found bool) {
 }
 
 func (c *Cleaner) redactContent(e *record.Event) (found bool) {
-	if e.Error == "" && e.Text == "" {
+	patch := &e.AddedContent.Patch
+	if e.Error == "" && e.Text == "" && len(*patch) == 0 {
 		input := c.alone(e.Input)
 		if input.Found == 0 && c.alone(e.Detail).Found == 0 {
 			return false
 		}
 	}
-	result := c.Redactor.Together([]redact.Part{jsonPart(e.Input), jsonPart(e.Detail), {Data: e.Error}, {Data: e.Text}})
+	result := c.Redactor.Together([]redact.Part{jsonPart(e.Input), jsonPart(e.Detail), {Data: e.Error}, {Data: e.Text}, jsonPart(*patch)})
 	if result.Found > 0 {
 		// Appending to nil keeps an absent value absent; an empty one is not JSON.
 		e.Input, e.Detail = append([]byte(nil), result.Parts[0]...), append([]byte(nil), result.Parts[1]...)
 		e.Error, e.Text = result.Parts[2], result.Parts[3]
+		*patch = append([]byte(nil), result.Parts[4]...)
 	}
 	return result.Found > 0
 }

@@ -33,6 +33,7 @@ func (p Parser) Admit(e *record.Event) {
 	default:
 		e.Text = ""
 	}
+	p.admitChanges(e)
 	for _, name := range e.Names() {
 		*name = record.Head(*name, record.Margin)
 	}

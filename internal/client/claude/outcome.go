@@ -21,11 +21,13 @@ func (f *fields) event() record.Event {
 		f.Outcome = record.OK
 		f.outputFacts()
 		f.failureEcho()
+		Changes(&f.Event, f.output, f.Capture.Diffs)
 	case record.PostToolUseFailure:
 		f.Outcome, f.ExitCode = record.Failed, ExitCode(f.Error)
 		if f.stopped {
 			f.Outcome = record.Interrupted
 		}
+		Changes(&f.Event, nil, false) // a commit may have come before the failure
 	case record.PreSkillShellCommand: // it has passed the permission check, and has no event of its end
 		f.Outcome = record.Unknown
 	case record.PermissionDenied:

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -187,6 +188,8 @@ func (v *view) report(ctx context.Context) (any, error) {
 type timeline struct {
 	ID       string
 	Sessions []history.Session
+	Changes  []section
+	Unjudged int
 	Steps    []step
 	Cut      bool
 }
@@ -199,6 +202,23 @@ type step struct {
 	Day         string // if it is the first of one
 	Open, Close int
 	Wanted      bool // the reader came for this call
+}
+
+// A section is a list of a session's summary, whose long end is folded away.
+type section struct {
+	Name, Filter  string
+	Shown, Folded []string
+	Count         int
+}
+
+func (t *timeline) sumUp(s history.Summary) {
+	const shown = 8
+	filters := map[string]string{"deleted": "deleted", "committed": "commit", "pushed": "branch", "packages": "package"}
+	for _, from := range s.Sections() {
+		n := min(len(from.Items), shown)
+		t.Changes = append(t.Changes, section{from.Name, cmp.Or(filters[from.Name], "written"), from.Items[:n], from.Items[n:], len(from.Items)})
+	}
+	t.Unjudged = s.Unjudged
 }
 
 func (v *view) timeline(ctx context.Context) (any, error) {
@@ -216,6 +236,7 @@ func (v *view) timeline(ctx context.Context) (any, error) {
 		return nil, err
 	}
 	t := timeline{ID: id, Sessions: found.Sessions, Cut: end.Next != ""}
+	t.sumUp(found.Summary())
 	const deepest = 6
 	day, depth, first := "", 0, slices.IndexFunc(found.Steps, wanted)
 	for i, from := range append(found.Steps, history.Step{}) { // the last closes what is open

@@ -102,28 +102,19 @@ func input(c *call.Call) string {
 
 // A change is a diff whose long end is folded away.
 type change struct {
-	Shown, Folded  []call.DiffLine
-	Left           int
-	Added, Removed int
+	*call.Diff
+	Shown, Folded []call.DiffLine
+	Left          int
 }
 
-func diff(c *call.Call) *change {
+func diff(s history.Step) *change {
 	const shown, most = 16, 400
-	lines := c.Diff()
-	if len(lines) == 0 {
+	d := s.Call.Diff(s.Patch)
+	if d == nil {
 		return nil
 	}
-	kept := lines[:min(len(lines), most)]
-	d := &change{Shown: kept[:min(len(kept), shown)], Folded: kept[min(len(kept), shown):], Left: len(lines) - len(kept)}
-	for _, line := range lines {
-		switch line.Op {
-		case "+":
-			d.Added++
-		case "-":
-			d.Removed++
-		}
-	}
-	return d
+	kept := d.Lines[:min(len(d.Lines), most)]
+	return &change{Diff: d, Shown: kept[:min(len(kept), shown)], Folded: kept[min(len(kept), shown):], Left: len(d.Lines) - len(kept)}
 }
 
 // share never rounds to all or to none.

@@ -180,7 +180,7 @@ type form struct{ First, More []field }
 // Form returns the search form, with a field for each value in force.
 func (v *view) Form() (f form) {
 	labels := map[string]string{"grep": "Text", "mcp": "MCP server", "id": "Call id", "cwd": "Folder", "remote": "Remote host",
-		"read": "File read", "written": "File written", "mode": "Permission mode", "login": "Login user", "secret": "Secret fingerprint"}
+		"read": "File read", "deleted": "File deleted", "runs": "Program and verb", "written": "File written", "mode": "Permission mode", "login": "Login user", "secret": "Secret fingerprint"}
 	fields := append(new(history.Filter).Fields(), history.Field{Name: "disputed", Help: "whose witnesses disagree", Choices: []string{"true"}})
 	for _, from := range fields {
 		one := field{Name: from.Name, Label: labels[from.Name], Help: "Calls " + strings.ReplaceAll(from.Help, "`", ""), Choices: from.Choices}

@@ -54,10 +54,12 @@ type row struct {
 	nested     bool
 
 	Attachment struct {
-		Type      string `json:"type"`
-		Hook      string `json:"hookName"` // the event and the tool
-		ToolUseID string `json:"toolUseID"`
-		Stdout    string `json:"stdout"`
+		Type      string         `json:"type"`
+		Hook      string         `json:"hookName"` // the event and the tool
+		ToolUseID string         `json:"toolUseID"`
+		Stdout    string         `json:"stdout"`
+		File      jsontext.Value `json:"filename"`
+		Folder    jsontext.Value `json:"path"`
 	} `json:"attachment"`
 
 	Result jsontext.Value `json:"toolUseResult"`

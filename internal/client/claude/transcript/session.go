@@ -79,7 +79,8 @@ func (s *session) read(ln line) bool {
 func (s *session) row(ln line) bool {
 	telling := func(word string) bool { return bytes.Contains(ln.text, []byte(word)) }
 	if !ln.open && ln.text[0] == '{' && ln.text[len(ln.text)-1] == '}' &&
-		!telling(`"tool_use"`) && !telling(`"user"`) && !telling(`"permission-mode"`) && !telling("updatedInput") && decode(ln.text, &struct{}{}) == nil {
+		!telling(`"tool_use"`) && !telling(`"user"`) && !telling(`"permission-mode"`) && !telling("updatedInput") &&
+		!telling(`"displayPath"`) && !telling(`"filename"`) && decode(ln.text, &struct{}{}) == nil {
 		return true
 	}
 	var r row
@@ -95,6 +96,7 @@ func (s *session) row(ln line) bool {
 		s.turn.Mode = record.Head(r.PermissionMode, record.MaxName)
 	case "attachment":
 		s.rewrite(&r)
+		s.attached(&r)
 	case "assistant", "user":
 		if r.Timestamp.IsZero() {
 			return false
@@ -276,6 +278,7 @@ func (s *session) result(r *row, b *block) {
 		e.Outcome = record.OK
 		s.setText(e, text)
 	}
+	claude.Changes(e, r.Result, true)
 	detail, _ := json.Marshal(struct {
 		ending
 		Task  string `json:"background_task,omitzero"`
