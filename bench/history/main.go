@@ -146,6 +146,8 @@ func measure() error {
 		{"calls", "--user", "user19"}, {"calls", "--user", "nobody"},
 		{"calls", "--program", "psql"}, {"calls", "--program", "terraform"},
 		{"calls", "--file", value("SELECT files_written[1]" + old + " AND notEmpty(files_written) LIMIT 1")}, {"calls", "--file", "*.pem"},
+		{"calls", "--runs", "terraform destroy"}, {"calls", "--deleted", "/srv/shop/data/a.db"}, {"calls", "--commit", "4f1c2a9"},
+		{"calls", "--package", "left-pad"}, {"changes"}, {"changes", "--session", session[:8]},
 		{"calls", "--grep", word}, {"calls", "--grep", word[1:7]}, {"calls", "--grep", "docker compose"}, {"calls", "--grep", "git push --force"},
 		{"calls", "--until", "200d", "--program", "git"}, {"findings"}, {"reads"}, {"records", "gap"},
 		{"calls", "--since", "7d", "--group-by", "day,user"}, {"secrets", "--since", "7d"}, {"coverage", "--since", "7d"},
