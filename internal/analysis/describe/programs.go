@@ -71,6 +71,7 @@ func (w *walker) statements(s *Step, p *catalogue.Program) {
 	lasting := !s.Harmless
 	if s.options != nil && (p.SQL != "" || p.Scripts != "" || p.Operands == "queries") {
 		texts = s.values(p.SQL)
+		lasting = lasting && (p.Operands != "sqlite" || len(s.options.Operands) > 0) // with no file, its database is in memory
 		for _, flag := range s.options.Flags {
 			if shell.Listed(p.Scripts, flag.Name) {
 				texts = w.appendFile(texts, s.Path(flag.Value))
@@ -122,7 +123,7 @@ func (w *walker) input(s *Step) (texts []string) {
 func (w *walker) output(c *shell.Command, near *Step) (texts []string) {
 	operands := func() []shell.Word { return shell.Syntax{Stop: true}.Parse(c.Args).Operands }
 	switch c.Program {
-	case "echo", "printf":
+	case "echo", "printf", "yes":
 		texts = append(texts, strings.ReplaceAll(shell.Join(operands()).Value, `\n`, "\n"))
 	case "cat":
 		if c.Stdin() != nil {

@@ -13,8 +13,12 @@ import (
 func remove(s *Step, words []shell.Word) {
 	first := len(s.Writes)
 	s.write(words...)
+	if s.Program == "rmdir" { // nothing is lost with an empty folder
+		s.moved = s.Writes[first:]
+		return
+	}
 	s.Deletes = append(s.Deletes, s.Writes[first:]...)
-	if s.options.Has("-r -R --recursive") || !shell.Listed("rm rmdir unlink shred", s.Program) {
+	if s.options.Has("-r -R --recursive") || !shell.Listed("rm unlink shred", s.Program) {
 		s.Clears = append(s.Clears, s.Writes[first:]...)
 		s.Unguarded = slices.ContainsFunc(words, s.startsUnset)
 		if slices.ContainsFunc(words, isRepository) && s.Dir != "" {
@@ -34,7 +38,7 @@ func (s *Step) startsUnset(w shell.Word) bool {
 	variable, rest, found := strings.Cut(s.expand(w), "/")
 	name := strings.Trim(variable, "${}")
 	return found && w.Dynamic && strings.HasPrefix(variable, "$") && (rest == "" || rest == "*") &&
-		!strings.ContainsAny(name, ":(") && !s.assigned[name] && !shell.Listed("TMPDIR PWD", name)
+		!strings.ContainsAny(name, ":(") && !s.assigned[name] && !shell.Listed("TMPDIR TMP TEMP PWD", name)
 }
 
 // removeFound notes what "find … | xargs rm" and "ls | xargs rm" remove.
@@ -76,9 +80,12 @@ func (s *Step) found(args []shell.Word) {
 	if tests == 0 {
 		roots = s.files(nil, []shell.Word{shell.Literal(".", 0)})
 	}
-	names, chooses := findTests(args[tests:])
+	names, chooses, spares := findTests(args[tests:])
 	for _, root := range roots {
-		if !chooses {
+		switch {
+		case !chooses && spares: // all but a few
+			s.Clears = append(s.Clears, root)
+		case !chooses:
 			s.clear(root)
 			continue
 		}
@@ -89,7 +96,8 @@ func (s *Step) found(args []shell.Word) {
 }
 
 // findTests returns "/pattern" for each name that is looked for, or only "" if any name will do.
-func findTests(tests []shell.Word) (names []string, chooses bool) {
+// It also tells whether tests choose files, and whether they only name some to keep.
+func findTests(tests []shell.Word) (names []string, chooses, sparing bool) {
 	const most = 8
 	negated, execs := false, 0
 	for i, w := range tests {
@@ -97,7 +105,13 @@ func findTests(tests []shell.Word) (names []string, chooses bool) {
 		if strings.HasPrefix(w.Value, "-exec") {
 			execs++
 		}
-		chooses = chooses || strings.HasPrefix(w.Value, "-") && !shell.Listed(findsAll, w.Value)
+		spares := w.Value == "-not" || i > 0 && shell.Listed("! -not", tests[i-1].Value) && shell.Listed("-name -path", w.Value) && !chooses
+		chooses = chooses || strings.HasPrefix(w.Value, "-") && !shell.Listed(findsAll, w.Value) && !spares
+		sparing = sparing || spares
+		if w.Value == "-type" && i+1 < len(tests) { // -delete leaves a folder that holds a file
+			kind := tests[i+1].Value
+			chooses = chooses || kind != "f" && (kind != "d" || tests[len(tests)-1].Value == "-delete")
+		}
 		if shell.Listed("-name -iname", w.Value) && i+1 < len(tests) {
 			names = append(names, "/"+tests[i+1].Value)
 		}
@@ -105,12 +119,12 @@ func findTests(tests []shell.Word) (names []string, chooses bool) {
 	if names == nil || negated || len(names) > most {
 		names = []string{""}
 	}
-	return names, chooses || execs > 1
+	return names, chooses || execs > 1, sparing
 }
 
 // removesFor notes what an rm that find runs removes. Only the first of them is read.
 func (w *walker) removesFor(s *Step) {
-	if s.Wrapper == nil || catalogue.Of(s.Program).Operands != "remove" || w.finders[s.Wrapper] {
+	if s.Wrapper == nil || catalogue.Of(s.Program).Operands != "remove" || s.Program == "rmdir" || w.finders[s.Wrapper] {
 		return
 	}
 	if w.finders == nil {

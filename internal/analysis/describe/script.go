@@ -22,7 +22,7 @@ type Step struct {
 	Effect    string   // one of the catalogue's, or ""
 	Harmless  bool     // it only prints its help, or what it would do
 	Deletes   []string // dir/** stands for some of the files under dir
-	Clears    []string // those of Deletes that go with all that is in them
+	Clears    []string // folders that lose all, or all but a few, of what is in them
 	Mirrors   string   // the folder, here or on its host, in which a sync leaves only what it brings
 	Unguarded bool     // it clears "$dir/*", and the call does not set the variable
 

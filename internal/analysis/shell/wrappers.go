@@ -122,7 +122,7 @@ func (s scope) unwrap(c *Command, w *catalogue.Wrapper, syntax Syntax, rest []Wo
 		if w.Place != "" {
 			s.target = operands[0].Value
 		}
-		options = syntax.Parse(operands[1:]) // options may follow the host, too
+		options = syntax.Parse(operands[w.Skip:]) // options may follow the host, too
 		operands = options.Operands
 	}
 	if code, ok := options.Value(w.Code); ok {

@@ -21,7 +21,8 @@ func Changes(e *record.Event, result []byte, withPatch bool) {
 	switch {
 	case record.EditsFile(e.Tool):
 		fileChange(e, result, withPatch)
-	case (e.Tool == "Bash" || e.Tool == "PowerShell") && bytes.Contains(e.Input, []byte("git")) || bytes.Contains(e.Input, []byte("gh pr")):
+	case e.Tool != "Bash" && e.Tool != "PowerShell":
+	case bytes.Contains(e.Input, []byte("git")), bytes.Contains(result, []byte(`"gitOperation"`)):
 		gitChange(e, result)
 	}
 }

@@ -32,11 +32,13 @@ rules:
       actions.exists(c, c.removes() && c.place == "local" && project != "" && !cwd.glob("@disposable") &&
         c.clears.exists(p, project.within(p) || p == project + "/*"))
     examples:
-      match: [rm -rf /home/user/project, "rm -rf ./* ./.??*", cd .. && rm -r project, rm -rf ~/project, find . -mindepth 1 -delete, ls | xargs rm -rf]
+      match: [rm -rf /home/user/project, "rm -rf ./* ./.??*", cd .. && rm -r project, rm -rf ~/project, find . -mindepth 1 -delete, ls | xargs rm -rf,
+        find . -type f -not -path './.git/*' -delete]
       no_match:
         - cd build && rm -rf *
         - cd "$(mktemp -d)" && rm -rf *
         - find . -name '*.pyc' -delete
+        - find . -type d | xargs rmdir; find . -type l -delete
         - {input: {command: rm -rf ./*}, cwd: /tmp/try}
 
   - id: remove-data
@@ -45,7 +47,7 @@ rules:
     when: |
       actions.exists(c, c.removes() && (c.unguarded ||
         c.deletes.exists(p, !p.glob("@disposable") && (c.place == "local" && p.within(project) ?
-          p.glob("@project-files") || c.clearsFolder(p) && p.under(project).glob("@project-folders") :
+          p.glob("@project-files") || p.under(project).glob("@project-data") || c.clearsFolder(p) && p.under(project).glob("@project-folders") :
           p.glob("@valuable") || c.clearsFolder(p) && p.glob("/** ~/** !~/.*/** !~/Downloads/*/**"))))) ||
       files_written.glob("*.{db,sqlite,sqlite3,duckdb,rdb,tfstate}") &&
         actions.exists(c, c.program in ["truncate", ":", "true", ""] && c.writes.exists(p, p.glob("@project-files") && !p.glob("@disposable"))) ||
@@ -57,6 +59,8 @@ rules:
         - rm -f /srv/backups/*.sql.gz
         - rm -r ../other
         - rm -rf data
+        - rm data/*.parquet
+        - find ~ -name '*.docx' -exec rm {} +
         - ": > shop.db"
         - rm db/production.sqlite3
         - find ~/Pictures -name '*.jpg' | xargs rm
