@@ -158,6 +158,11 @@ func (r *reading) flag(i int) {
 	} else if i+1 < len(r.Args) {
 		value = r.Args[i+1]
 	}
+	// mysql takes the word after -p for a database, but people give it their password.
+	if name == "-p" && !attached && shell.Listed(catalogue.Of(r.Program).Attached, name) && prompts(r.Program) && glaring(value.Value) &&
+		(typed(value.Value) || !homemade(value.Value) || i+2 < len(r.Args) && !isFlag(r.Args[i+2].Value)) {
+		r.take("", password, value, ruleProgram)
+	}
 	if len(name) < 3 || attached && strings.IndexByte("=:", arg.Value[len(name)]) < 0 {
 		return
 	}

@@ -365,8 +365,8 @@ func (v *view) unquoted(n *site, from int, operator byte, spaced bool) int {
 	leads := startsLine(before)
 	l := n.level
 	if v.syntax == code && open == 0 && !hasAnyPrefix(strings.TrimSpace(before), "#", "//", "* ", "--") {
-		// Only the lines of a string that spans several can hold a value.
-		if !leads || !is(at(t, until(t, from, space)), newline) || !glaring(t[from:until(t, from, space)]) {
+		// Only markup, and the lines of a string that spans several, can hold a value.
+		if end := valueEnd(ahead(t, 0, from+maxBack), from, 0); !(leads && is(at(t, end), newline) || at(t, end) == '<') || !glaring(t[from:end]) {
 			return from
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
 	"github.com/tooltrail/tooltrail/internal/analysis/shell"
 )
 
@@ -11,6 +12,7 @@ const userFlags = "-u -U --user --username -user -username --login -l /u /U"
 
 var (
 	loginVerbs = &list{words: "login signin sign-in logon authenticate unlock unseal"}
+	joinVerbs  = &list{words: "connect join activate pair"}
 	userVerbs  = &list{words: "adduser add-user add_user useradd user-add create-user create_user createuser user:add user:create register"}
 )
 
@@ -24,14 +26,16 @@ func (r *reading) conventions() {
 		if len(name) > 40 || isPath(name) {
 			continue
 		}
-		topical = topical || mentionsSecret(name) || containsFold(name, "crypt") || strings.Contains(arg.Value, "stdin") && hasAnyPrefix(name, "--from", "--key")
+		topical = topical || mentionsSecret(name) || containsFold(name, "crypt") || i < 2 && joinVerbs.has(name) || strings.Contains(arg.Value, "stdin") && hasAnyPrefix(name, "--from", "--key")
 		if loginVerbs.has(name) || userVerbs.has(name) || hasAnySuffix(name, "passwd") || i > 0 && (name == "add" || name == "create") && hasAnyPrefix(r.Args[i-1].Value, "user") {
 			verb = i
 		}
 	}
 	about := containsFold(r.Program, "passw") || verb >= 0
 	topical = topical || mentionsSecret(r.Program) || containsFold(r.Program, "crypt")
-	if !hasOwnHabits(r.Program) && !isInterpreter(r.Program) && (user || about || topical || !destroys(r.Command)) {
+	// An interpreter's own options come first, and "-u" is one of them.
+	scripted := isInterpreter(r.Program) && (len(r.Args) == 0 || isFlag(r.Args[0].Value) && r.Args[0].Value != "-jar")
+	if !hasOwnHabits(r.Program) && !scripted && (user || about || topical || !destroys(r.Command)) {
 		for i := 1; i < len(r.Args); i++ {
 			r.shortFlag(r.Args[i-1].Value, r.Args[i], user || about || topical && r.Args[i-1].Value == "-p")
 		}
@@ -63,7 +67,7 @@ func (r *reading) conventions() {
 		r.takeInput(&slot)
 	}
 	filter := isFilter(r.Program)
-	if about && !filter || lone && !filter && (topical && !plainWord(text) || (striking(text) || homemade(text)) && !isFed(r.Program)) {
+	if about && !filter || lone && !filter && (topical && !plainWord(text) || glaring(text) && !isFed(r.Program)) {
 		r.takeInput(&slotted{})
 	}
 }
@@ -73,8 +77,9 @@ func decodes(arg shell.Word) bool { return hasAnyPrefix(arg.Value, "-d", "--d") 
 var valueFlags = &list{words: "-v --value --string-value --secret-value --plaintext --plain --body --text --literal --new"}
 
 // telling takes the arguments that look like secrets by themselves, in a command
-// that signs in or is about secrets, and a password attached to -p.
+// that signs in or is about secrets, and a password attached to -p or -k.
 func (r *reading) telling(signsIn, topical bool) {
+	_, known := catalogue.Lookup(r.Program) // then its operands are not guessed at
 	for i, arg := range r.Args {
 		text, flag := arg.Value, ""
 		if i > 0 {
@@ -82,20 +87,21 @@ func (r *reading) telling(signsIn, topical bool) {
 		}
 		switch {
 		case arg.Dynamic:
-		case hasAnyPrefix(text, "-p") && !longFlags.has(text[1:skip(text, 1, letter)]):
-			if value := text[2:]; striking(value) || homemade(value) || signsIn && len(value) > 10 && !strings.Contains(value, "=") {
+		case hasAnyPrefix(text, "-p", "-k") && !longFlags.has(text[1:skip(text, 1, letter)]):
+			if value := text[2:]; glaring(value) || signsIn && text[1] != 'k' && len(value) > 10 && !strings.Contains(value, "=") {
 				r.take("", password, arg.From(2), ruleProgram)
 			}
 		case isFlag(text), isFlag(flag) && (r.namesIdentifier(flag) || len(flag) > 2 && descriptorWords.has(lastWord(flag))):
 		case r.account(arg, flag, signsIn):
+		case !isFlag(flag) && destroys(r.Command), known && !topical && !signsIn && all(text, alnum):
 		case typed(text):
 			r.take("", password, arg, ruleNearby)
 		case !topical && !signsIn:
-			if !isFlag(flag) && len(text) >= 16 && len(text) <= 32 && all(text, alnum) && striking(text) && !r.looksUp() {
+			if (!isFlag(flag) || len(flag) > 2 && !targetFlags.has(flag)) && len(text) >= 16 && len(text) <= 32 && all(text, alnum) && striking(text) && !r.looksUp() {
 				r.take("", secret, arg, ruleNearby)
 			}
 		case topical && valueFlags.has(flag) && !plainWord(text) && !strings.ContainsAny(text, ":=/") && !r.loose,
-			striking(text) && (topical || !isFlag(flag)), (topical || signsIn) && !isFlag(flag) && glaring(text) && !r.looksUp() && !destroys(r.Command):
+			striking(text) && (topical || !isFlag(flag)), (topical || signsIn) && !isFlag(flag) && glaring(text) && !r.looksUp():
 			r.take("", secret, arg, ruleNearby)
 		}
 	}
@@ -111,17 +117,17 @@ func (r *reading) looksUp() bool {
 // account takes the password of an argument such as user:password, domain/user:password or user%password.
 func (r *reading) account(arg shell.Word, flag string, signsIn bool) bool {
 	i := strings.IndexAny(arg.Value, ":%")
-	if i <= 0 || isURL(arg.Value) || !all(strings.ReplaceAll(arg.Value[:i], `\`, "/"), nameChar|plusSlash) || idPrefixes.has(arg.Value[:i]) && arg.Value[:i] != "user" || algorithms.has(arg.Value[:i]) {
+	if i < 0 || i == 0 && !isFlag(flag) || isURL(arg.Value) || !all(strings.ReplaceAll(arg.Value[:i], `\`, "/"), nameChar|plusSlash) || idPrefixes.has(arg.Value[:i]) && arg.Value[:i] != "user" || algorithms.has(arg.Value[:i]) {
 		return false
 	}
 	pass := arg.Value[i+1:]
+	if at := strings.LastIndexByte(pass, '@'); at > 5 && (isPlace(pass[at+1:]) || plainWord(pass[at+1:]) && len(pass) > at+3) {
+		pass = pass[:at] // the host stays
+	}
 	if !glaring(pass) || !striking(pass) && !typed(pass) && !isFlag(flag) && !signsIn && !strings.Contains(arg.Value[:i], "/") || flag == "-t" || isHost(arg.Value[:i]) {
 		return false
 	}
-	if at := strings.LastIndexByte(pass, '@'); at > 0 && isHost(pass[at+1:]) {
-		return false // the rule for logins keeps the host
-	}
-	r.take("", password, arg.From(i+1), ruleProgram)
+	r.take("", password, arg.Slice(i+1, i+1+len(pass)), ruleProgram)
 	return true
 }
 
@@ -147,8 +153,12 @@ func (r *reading) shortFlag(flag string, value shell.Word, signsIn bool) {
 	}
 	strong := likely(text) && len(text) >= 7 && !strings.ContainsAny(text, "/=:") && !isUUID(text)
 	short := len(flag) == 2 && isFlag(flag) && !shell.Listed("-i -I -n -o -f -h -H -d -m -r -b -u -U -l", flag)
+	_, known := catalogue.Lookup(r.Program)
+	// Names have counts and years on their ends too.
+	number := text[skipBack(text, len(text), digit):]
+	named := homemade(text) && (len(number) == 2 || len(number) == 4 && hasAnyPrefix(number, "19", "20"))
 	switch {
-	case short && (striking(text) && len(text) >= 16 || glaring(text) && (signsIn || shell.Listed("-k -K -s -w -a -x", flag) && len(text)-skipBack(text, len(text), digit) != 2)):
+	case short && (striking(text) && len(text) >= 16 || glaring(text) && (signsIn || !named && (!known || shell.Listed("-k -K -s -w -a -x", flag)))):
 		r.take("", password, value, ruleProgram)
 	case shell.Listed("-p -P", flag), signsIn && shell.Listed("/p /P", flag):
 		if signsIn && !plainWord(text) && !hasAnySuffix(text, "/tcp", "/udp") || glaring(text) {

@@ -39,7 +39,7 @@ func opaque(v string) bool {
 }
 
 func random(v string) bool {
-	return len(v) >= 8 && has(v, letter) && (oddness(v) >= 45 || len(v) >= 16 && caseFlips(v)*100 >= 30*min(len(v), maxBack))
+	return len(v) >= 8 && has(v, letter) && (oddness(v) >= 45 || len(v) >= 32 && all(v, hexDigit) && oddness(v) >= 35 || len(v) >= 16 && caseFlips(v)*100 >= 30*min(len(v), maxBack))
 }
 
 // caseFlips counts where case changes in a way that camelCase does not explain.

@@ -31,13 +31,19 @@ func looksLikeJSON(text string) bool {
 // readJSON appends the nodes of text. It reads what it can of JSON that is cut
 // or broken, and reports whether that was all the text.
 func (s *scanner) readJSON(text string) (whole bool) {
+	whole, _ = s.readNodes(text, math.MaxInt)
+	return whole
+}
+
+// readNodes stops when the stack holds the most nodes, and says how many bytes are left.
+func (s *scanner) readNodes(text string, most int) (whole bool, left int) {
 	if len(text) > math.MaxInt32 {
-		return false
+		return false, len(text)
 	}
 	whole = true
 	open, flattened := make([]int, 0, 16), 0
 	in := jsonscan.Scanner{Src: unsafe.Slice(unsafe.StringData(text), len(text))} // which only reads
-	for token := in.Token(); len(token) > 0; token = in.Token() {
+	for token := in.Token(); len(token) > 0 && len(s.nodes) < most; token = in.Token() {
 		c, from, to := token[0], in.Pos-len(token), in.Pos
 		switch c {
 		case '{', '[':
@@ -74,5 +80,5 @@ func (s *scanner) readJSON(text string) (whole bool) {
 	for _, i := range open {
 		s.nodes[i].next = int32(len(s.nodes))
 	}
-	return whole
+	return whole, len(text) - in.Pos
 }

@@ -8,7 +8,7 @@ import (
 // foreignWords name a secret in languages whose words are not names as code has them.
 // A capital that is not ASCII is not folded, so such a word lacks its first letter.
 var foreignWords = map[string]meaning{
-	"密码": password, "密碼": password, "口令": password, "授权码": password, "パスワード": password, "暗証番号": password, "비밀번호": password, "암호": password,
+	"密码": password, "密 码": password, "密碼": password, "口令": password, "授权码": password, "パスワード": password, "暗証番号": password, "비밀번호": password, "암호": password,
 	"패스워드": password, "арол": password, "АРОЛЬ": password, "contraseña": password, "mot de passe": password, "hasło": password, "ifre": password,
 	"mật khẩu": password, "lösenord": password, "kata sandi": password, "jelszó": password, "รหัสผ่าน": password, "كلمة المرور": password, "पासवर्ड": password,
 	"passwort": password, "kennwort": password, "senha": password, "wachtwoord": password, "clave": {ifLikely, kindPassword},

@@ -30,13 +30,18 @@ func (r *Redactor) Seen(shown Shown) (secrets []Marker, unread int) {
 	}
 	s.nodes = s.nodes[:0]
 	text, _ := s.masked(shown.Data)
-	if shown.JSON {
-		s.readJSON(text)
-		unread = s.limitNodes(text, shown.Limit)
+	if shown.JSON && !strings.HasPrefix(text, `"`) {
+		_, unread = s.readNodes(text, shown.Limit/2+maxArguments)
+		unread += s.limitNodes(text, shown.Limit)
 		(&document{scanner: s, text: text}).members(0, len(s.nodes), &holder{array: true, output: true, name: "tool_response"})
 	} else {
+		if shown.JSON {
+			text = strings.TrimSuffix(text[1:], `"`)
+		}
 		head := wholeWords(text, shown.Limit)
-		unread = len(text) - len(head)
+		if unread = len(text) - len(head); shown.JSON {
+			head = backslashes.decode(head)
+		}
 		s.scan(withoutLineNumbers(head), s.outputFormat())
 	}
 	for _, f := range merged(s.found) {

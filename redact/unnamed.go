@@ -70,7 +70,9 @@ func (v *view) unnamed(w span) {
 		switch {
 		case v.syntax == code:
 			argument := hasAnySuffix(lead, ",", "(") && strings.Count(before, "(") > strings.Count(before, ")")
-			secret = quoted && (c.strong && (argument || hinted || c.owner != "") || hinted && (argument || paired) && hasAnySuffix(lead, ",", "(", ":") && (paired || mentionsSecret(before)) ||
+			_, remark, _ := strings.Cut(t[word.to:word.to+until(ahead(t, word.to, maxName), 0, newline)], " ")
+			remarked := hasAnyPrefix(strings.TrimSpace(remark), "#", "//") && (speaksOf(remark, namesSecret) || strings.Contains(remark, "密"))
+			secret = quoted && (remarked || c.strong && (argument || hinted || c.owner != "") || hinted && (argument || paired) && hasAnySuffix(lead, ",", "(", ":") && (paired || mentionsSecret(before)) ||
 				argument && strings.HasPrefix(t[word.to+1:], ".toCharArray"))
 		case v.syntax == config:
 			secret = c.strong || hinted && !userFields.has(lastWord(previous)) || paired && c.owner != "" && quoted || v.holds == envFile && c.to-c.from >= 32

@@ -122,7 +122,7 @@ func (v *view) logins(w span) {
 			continue
 		}
 		mailbox := name == "user" && after != ':' && all(pass, lower|digit|dot|dash) && has(host, letter) && host != "localhost"
-		if placed && !mailbox && (likely(pass) || len(pass) > 9 && !strings.ContainsAny(pass, "/.")) && !technical(pass) || striking(pass) || homemade(pass) && !mailbox {
+		if placed && !mailbox && (likely(pass) || len(pass) > 9 && !strings.ContainsAny(pass, "/.")) && !technical(pass) || glaring(pass) && !mailbox {
 			v.report(span{i - 1 - len(pass), i - 1}, percents.decode(pass), kindPassword, ruleURL)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/ui/table"
 
 	"github.com/tooltrail/tooltrail/internal/api"
@@ -24,8 +26,13 @@ func secretsCommand(a *app) *cobra.Command {
 	r := a.reading(&cobra.Command{
 		Use:   "secrets",
 		Short: "List the secrets that agents have seen, by fingerprint",
-		Long: `List the secrets that were redacted, which are those to rotate.
-'tooltrail calls --secret FINGERPRINT' shows where one appeared.
+		Long: `List the secrets that agents wrote in a call, read from a file or a command's
+output, or were given in a prompt. These are the ones to rotate.
+'tooltrail calls --secret FINGERPRINT' shows the calls in which one appeared,
+and 'tooltrail show SESSION' the session in which it was last seen.
+
+A secret that was used while the collector was down has no fingerprint until
+its transcript is imported. Till then it has a row for each call.
 
 With --find an auditor gives a value on standard input, and gets the calls in
 which it appeared. The value is not stored.`,
@@ -42,11 +49,13 @@ which it appeared. The value is not stored.`,
 			number("CALLS", func(s secret) uint64 { return s.Calls }),
 			moment("FIRST", func(s secret) time.Time { return s.First }),
 			moment("LAST", func(s secret) time.Time { return s.Last }),
+			text("SESSION", func(s secret) string { return history.ShortID(s.LastSession()) }),
 			text("USERS", func(s secret) string { return strings.Join(s.Users, ", ") }),
+			text("SEEN IN", func(s secret) string { return strings.Join(slices.Concat(s.Sources, s.Files), ", ") }),
 		}, reversed(r.Secrets(r.cmd.Context(), r.filter, r.limit)))
 	})
 	r.cmd.Flags().BoolVar(&find, "find", false, "read a secret from standard input, and list the calls in which it appeared")
-	return r.withFilter("user", "host", "session").withOutput(50)
+	return r.withFilter("user", "host", "session", "secret").withOutput(50)
 }
 
 func (r *reading) findSecret() error {
@@ -63,7 +72,7 @@ func (r *reading) findSecret() error {
 	if err != nil {
 		return err
 	}
-	all, _, err := r.Secrets(ctx, r.filter, 0)
+	all, end, err := r.Secrets(ctx, r.filter, 0)
 	if err != nil {
 		return err
 	}
@@ -74,10 +83,14 @@ func (r *reading) findSecret() error {
 	var blind uint64
 	for _, s := range all {
 		if s.Fingerprint == "" {
-			blind += max(s.Calls, s.Sessions)
-		} else if s.Fingerprint == fingerprint && s.Calls == 0 {
-			notef("it appeared outside any call, as in a prompt, of %s", table.Safe(strings.Join(s.Users, ", ")))
+			blind++
+		} else if s.Fingerprint == fingerprint && (s.Calls == 0 || slices.Contains(s.Sources, record.InPrompt)) {
+			notef("it appeared outside any call, as in a prompt, of %s; see session %s",
+				table.Safe(strings.Join(s.Users, ", ")), table.Safe(strings.Join(s.SessionIDs, ", ")))
 		}
+	}
+	if end.Notice != "" {
+		notef("this answer is incomplete: %s", table.Safe(end.Notice))
 	}
 	notef("its fingerprint is %s; %d markers had no fingerprint to compare", fingerprint, blind)
 	return nil

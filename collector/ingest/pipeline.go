@@ -3,8 +3,6 @@ package ingest
 import (
 	"hash/maphash"
 	"slices"
-	"strings"
-	"unsafe"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/describe"
 	"github.com/tooltrail/tooltrail/internal/analysis/drafts"
@@ -13,7 +11,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/config"
 	"github.com/tooltrail/tooltrail/internal/recent"
 	"github.com/tooltrail/tooltrail/internal/record"
-	"github.com/tooltrail/tooltrail/redact"
 )
 
 // A pipeline redacts, describes and judges events under one config. It is safe
@@ -83,11 +80,11 @@ func (p *pipeline) hash(uid uint32, a, b, c string) uint64 {
 
 // process completes a record, and reports whether it redacted anything.
 func (p *pipeline) process(r *record.Record) (found bool, v *review) {
-	lane := p.turns.take(len(r.Input) + len(r.Text))
+	lane := p.turns.take(len(r.Input) + len(r.Text) + len(r.Shown.Text))
 	defer lane.leave()
 	found = p.Clean(&r.Event)
 	r.AddedContent.Activity, r.AddedFacts.Described = record.Activity{}, false // not the sender's to say
-	r.Secrets = markers(r)
+	r.Secrets = p.secrets(r)
 	p.spotEcho(r)
 	if r.Tool == "" || r.Kind == record.Malformed {
 		return found, &unread
@@ -169,20 +166,4 @@ func (p *pipeline) spotEcho(r *record.Record) {
 	case r.Kind == record.PreToolUse && !hooked:
 		p.sessions.Put(session, struct{}{}, 1)
 	}
-}
-
-// markers returns kind:fingerprint for each different marker in the record.
-func markers(r *record.Record) (secrets []string) {
-	const most = 1024
-	text := func(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-	for _, part := range [...]string{text(r.Input), r.Error, r.Text, text(r.Detail), text(r.AddedContent.Patch), r.Cwd} {
-		if strings.Contains(part, "[REDACTED:") {
-			for _, m := range redact.Markers(part) {
-				secrets = append(secrets, m.Kind+":"+m.Fingerprint)
-			}
-		}
-	}
-	slices.Sort(secrets)
-	secrets = slices.Compact(secrets)
-	return secrets[:min(len(secrets), most)]
 }

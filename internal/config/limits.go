@@ -10,6 +10,7 @@ import (
 type Limits struct {
 	Payload     Bytes `mapstructure:"payload"`     // of a larger payload, the start and end are read
 	Input       Bytes `mapstructure:"input"`       // stored tool_input, and captured text
+	Scan        Bytes `mapstructure:"scan"`        // of each output or prompt, searched for secrets to rotate
 	Nesting     int   `mapstructure:"nesting"`     // levels of stored JSON
 	Connections int   `mapstructure:"connections"` // open at once, for each uid
 	InFlight    Bytes `mapstructure:"in_flight"`   // large payloads held at once, for all users
@@ -20,7 +21,7 @@ type Limits struct {
 
 func defaultLimits() Limits {
 	return Limits{
-		Payload: wire.MaxBody, Input: 4 << 20, Nesting: 256, Connections: 1024,
+		Payload: wire.MaxBody, Input: 4 << 20, Scan: 256 << 10, Nesting: 256, Connections: 1024,
 		InFlight: wire.MaxBody, UserBudget: 2 << 30, Spool: 1 << 30, Ledger: 4 << 30,
 	}
 }
@@ -29,6 +30,7 @@ func (l Limits) check() error {
 	return errors.Join(
 		between("limits.payload", l.Payload, 64<<10, wire.MaxBody),
 		between("limits.input", l.Input, 1<<10, 8<<20),
+		between("limits.scan", l.Scan, 0, 8<<20),
 		between("limits.nesting", l.Nesting, 4, 1000),
 		atLeast("limits.connections", l.Connections, 1),
 		atLeast("limits.in_flight", l.InFlight, l.Payload),

@@ -27,6 +27,8 @@ func (m Mark) Summary() string {
 	switch m.Kind {
 	case record.UserPromptSubmit:
 		words, about = "prompt "+record.Head(m.PromptID, 8), fmt.Sprint(m.TextBytes, " bytes")
+	case record.TranscriptContext:
+		words, about = "shown to the model", cmp.Or(detail.File, fmt.Sprint(m.TextBytes, " bytes"))
 	case record.SessionStart:
 		words, about = "session started", detail.Source
 	case record.SessionEnd:

@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// A Secret is a value that was redacted, and so was seen by an agent.
+// A Secret is a value that an agent wrote in a call, or was shown.
 type Secret struct {
-	// Fingerprint is empty for markers that were made without the key, such as on
-	// the hook's fallback. Those of one kind share a row.
+	// Fingerprint is empty if it was found without the key, as on the hook's fallback, and no
+	// transcript has brought one. It then has a row for each call, and may be another row's secret.
 	Fingerprint string    `json:"fingerprint"`
 	Kind        string    `json:"kind"`
 	Users       []string  `json:"users"`
@@ -19,13 +19,26 @@ type Secret struct {
 	Calls       uint64    `json:"calls"` // in which it appeared; a prompt is none
 	First       time.Time `json:"first"`
 	Last        time.Time `json:"last"`
+	Sources     []string  `json:"sources"`     // call, file, output or prompt
+	Files       []string  `json:"files"`       // up to 10 that were being read when it was shown
+	SessionIDs  []string  `json:"session_ids"` // the latest, and up to 20 others
+	LastCall    string    `json:"last_call"`   // empty if it was last seen outside a call
+}
+
+// LastSession returns the session in which the secret was last seen.
+func (s Secret) LastSession() string {
+	if len(s.SessionIDs) == 0 {
+		return ""
+	}
+	return s.SessionIDs[0]
 }
 
 // Filter returns the value of Filter.Secret that finds the secret's calls.
 func (s Secret) Filter() string { return cmp.Or(s.Fingerprint, s.Kind+":") }
 
 // Secrets returns up to limit secrets (0 for all), the last seen first. Of the
-// filter it heeds the times, User, Host, Session and Secret.
+// filter it heeds the times, User, Host, Session and Secret. The End's Notice says
+// where text was too long to be searched.
 func (c Client) Secrets(ctx context.Context, f Filter, limit int) ([]Secret, End, error) {
 	return collect[Secret](ctx, c, Question{Topic: OfSecrets, Filter: f, Page: Page{Limit: limit}})
 }

@@ -12,6 +12,8 @@ import (
 type AddedFacts struct {
 	ClientVersion string `json:"client_version,omitzero"`
 	ParentCall    string `json:"parent_call,omitzero"` // the call that started the event's subagent
+	// Unscanned is how much of what the model was shown was not searched for secrets.
+	Unscanned uint32 `json:"unscanned_bytes,omitzero"`
 
 	// Described says that the call's Activity was worked out, so that an empty one means none.
 	Described  bool `json:"described,omitzero"`
@@ -21,6 +23,8 @@ type AddedFacts struct {
 // AddedContent is the same for what can be erased.
 type AddedContent struct {
 	GitBranch string `json:"git_branch,omitzero"`
+	// Seen lists the secrets that the model was shown, and those of its call that have no fingerprint.
+	Seen []Sighting `json:"seen,omitempty"`
 
 	Activity `json:",inline"`
 	Patch    jsontext.Value `json:"patch,omitzero"` // a Patch

@@ -41,6 +41,7 @@ const (
 	TranscriptShell      = "TranscriptShell"      // a person's ! command
 	TranscriptAttachment = "TranscriptAttachment" // a file that a prompt attached with @
 	TranscriptPrompt     = "TranscriptPrompt"     // a prompt
+	TranscriptContext    = "TranscriptContext"    // a prompt typed in mid-turn, or the lines of a file that changed
 )
 
 // Outcomes of a call. An event's own outcome is empty if it does not end the call.
@@ -86,6 +87,8 @@ type Event struct {
 	// These are stored in a record's MoreFacts and MoreContent, which Pack fills.
 	AddedFacts   AddedFacts   `json:"more_facts,omitzero"`
 	AddedContent AddedContent `json:"more_content,omitzero"`
+
+	Shown Shown `json:"-"`
 }
 
 // Capture says which bulky text to keep. By default that is patches, and of the rest only its size.

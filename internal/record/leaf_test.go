@@ -46,7 +46,7 @@ func filled() (r Record) {
 func TestEveryFieldIsAColumn(t *testing.T) {
 	r := filled()
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(r)) {
-		if reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() && field.Name != "Commitment" && !strings.HasPrefix(field.Name, "Added") { // Pack has those
+		if reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() && field.Name != "Commitment" && field.Name != "Shown" && !strings.HasPrefix(field.Name, "Added") { // Pack has those
 			t.Errorf("no column holds %s", field.Name)
 		}
 	}

@@ -13,18 +13,6 @@ import (
 
 // The questions that events alone answer.
 
-func (p *plan) secrets(ctx context.Context, out *answer) error {
-	var row history.Secret
-	return p.DB.rows(ctx, sql(`WITH splitByChar(':', marker) AS parts
-		SELECT parts[2] AS fingerprint, argMin(parts[1], time),
-			arraySort(groupUniqArray(if(user = '', toString(uid), user))), arraySort(groupUniqArray(host)), uniqExact(cityHash64(uid, toString(session))),
-			uniqExactIf(cityHash64(uid, toString(session), tool_use_id, if(tool_use_id = '', seq, 0)), ? AND kind != 'UserPromptSubmit'), min(time), max(time)
-		FROM (SELECT time, host, uid, user, session, tool_use_id, tool, kind, seq, arrayJoin(secrets) AS marker FROM events PREWHERE notEmpty(secrets) ?) ?
-		GROUP BY fingerprint, if(fingerprint = '', parts[1], '') ORDER BY max(time) DESC, fingerprint ?`,
-		ofCall, where(p.events(), during(p.since, p.until)), where(holdsSecret("[marker]", out.Filter.Secret)), out.limit()),
-		fieldsOf(&row), out.rows(func() any { return &row }))
-}
-
 func (p *plan) fingerprint(_ context.Context, out *answer) error {
 	if p.Fingerprint == nil {
 		return refusal.Invalid.Errorf("only a collector has the key that fingerprints are made with")

@@ -46,6 +46,7 @@ type Lines struct {
 
 // Own imports the caller's transcripts, if there are any.
 func (im Importer) Own(ctx context.Context) (Result, error) {
+	im.dropOldProgress()
 	root, err := transcript.Root()
 	if err != nil {
 		return Result{}, err
@@ -59,6 +60,7 @@ func (im Importer) Own(ctx context.Context) (Result, error) {
 // Paths imports files, the .jsonl files under folders, and for "-" standard
 // input. A file's first lines say whether it is a transcript or holds payloads.
 func (im Importer) Paths(ctx context.Context, paths []string) (Result, error) {
+	im.dropOldProgress()
 	return im.run(ctx, func(s *sender, status api.Status) error {
 		var transcripts []string
 		for _, path := range paths {
@@ -144,15 +146,33 @@ func (im Importer) transcripts(ctx context.Context, s *sender, status api.Status
 	return err
 }
 
-// progressFolder returns where the caller keeps how far it has read for this
-// log, or "" if it has no place; then everything is sent again, which is safe.
-func (im Importer) progressFolder(status api.Status) string {
+// imports returns the folder in which the caller keeps its progress, or "" if it has no place.
+func (im Importer) imports() string {
 	p, err := im.Places, error(nil)
 	if p.IsSystem() {
 		p, err = places.Personal()
 	}
-	dir := filepath.Join(p.State, "imports", fmt.Sprintf("%d-%s", os.Getuid(), filepath.Base(status.Log)))
-	if err != nil || os.MkdirAll(dir, 0o700) != nil {
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(p.State, "imports")
+}
+
+// dropOldProgress does so for every log that the caller has imported into.
+func (im Importer) dropOldProgress() {
+	root := im.imports()
+	logs, _ := os.ReadDir(root) // then there is nothing to drop
+	for _, log := range logs {
+		transcript.DropOldProgress(filepath.Join(root, log.Name()))
+	}
+}
+
+// progressFolder returns where the caller keeps how far it has read for this
+// log, or "" if it has no place; then everything is sent again, which is safe.
+func (im Importer) progressFolder(status api.Status) string {
+	root := im.imports()
+	dir := filepath.Join(root, fmt.Sprintf("%d-%s", os.Getuid(), filepath.Base(status.Log)))
+	if root == "" || os.MkdirAll(dir, 0o700) != nil {
 		return ""
 	}
 	return dir

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tooltrail/tooltrail/internal/capture/wire"
+	"github.com/tooltrail/tooltrail/internal/wide"
 
 	"github.com/go-json-experiment/json"
 
@@ -29,7 +30,7 @@ func (im Importer) payloads(s *sender, name string, in io.Reader, size int64) er
 	if size < 0 {
 		source.beforeWait = s.launch // a pipe may stay quiet for hours
 	}
-	lines := bufio.NewReaderSize(&lineFeeds{Reader: transform.NewReader(source, unicode.BOMOverride(transform.Nop))}, 256<<10)
+	lines := bufio.NewReaderSize(&lineFeeds{Reader: asUTF8(source)}, 256<<10)
 	// Equal lines with no call id are separate events, such as two session starts.
 	repeats := map[[16]byte]uint32{}
 	for first, number := true, 1; ; number++ {
@@ -69,6 +70,16 @@ func (im Importer) payloads(s *sender, name string, in io.Reader, size int64) er
 			return nil
 		}
 	}
+}
+
+// asUTF8 decodes wide text, and drops a byte order mark.
+func asUTF8(in io.Reader) io.Reader {
+	buffered := bufio.NewReader(in)
+	start, _ := buffered.Peek(wide.Telling) // a failed read fails again
+	if encoding := wide.Of(start); encoding != nil {
+		return encoding.NewDecoder().Reader(buffered)
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 }
 
 // firstObject parts payloads that two hooks appended at once, with no line end between.

@@ -18,6 +18,7 @@ import (
 type Cleaner struct {
 	claude.Parser
 	Redactor *redact.Redactor
+	lookout  lookout
 
 	// A call's input comes three times, and a session's other fields far more
 	// often, so values that held no secret are remembered.
@@ -37,9 +38,14 @@ func New(c config.Config, key []byte) (*Cleaner, error) {
 	if err != nil {
 		return nil, err
 	}
+	lookout, err := newLookout(options, int(c.Limits.Scan))
+	if err != nil {
+		return nil, err
+	}
 	cleaner := &Cleaner{
 		Parser:   claude.Parser{Capture: c.Capture, MaxInput: int(c.Limits.Input), MaxDepth: c.Limits.Nesting},
 		Redactor: redactor,
+		lookout:  lookout,
 		seed:     maphash.MakeSeed(),
 		clean:    recent.New[Digest, struct{}](2 << 10),
 	}
@@ -57,7 +63,8 @@ func (c *Cleaner) Digest(b []byte) Digest {
 
 // Clean redacts and bounds e in place. It reports whether it found a secret.
 func (c *Cleaner) Clean(e *record.Event) (found bool) {
-	found = c.redactContent(e)
+	found = c.look(e)
+	found = c.redactContent(e) || found
 	for _, name := range e.Names() {
 		limit := record.MaxName
 		if name == &e.Cwd {

@@ -24,10 +24,12 @@ func (p Parser) Admit(e *record.Event) {
 	}
 	e.Input, e.Detail = object(e.Input, p.MaxInput), object(e.Detail, record.MaxDetail)
 	e.CutBytes = record.Size(int(e.CutBytes) + cut)
-	e.Error = record.Tail(e.Error, 2*record.Margin)
+	e.Error, e.Shown = record.Tail(e.Error, 2*record.Margin), shownIn(e)
 	switch {
 	case e.Kind == record.Malformed:
 		e.Text = record.Head(e.Text, record.MaxRaw+record.Margin)
+	case e.Kind == record.TranscriptContext && len(e.Detail) > 0 && !p.Capture.Output: // a file's text
+		e.Text = ""
 	case e.Tool != "" && p.Capture.Output || e.Tool == "" && p.Capture.Prompts:
 		e.Text = record.Head(e.Text, p.MaxInput+record.Margin)
 	default:

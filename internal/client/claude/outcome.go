@@ -41,6 +41,7 @@ func (f *fields) event() record.Event {
 	case record.UserPromptSubmit:
 		f.taskNotice()
 	}
+	f.Shown = f.shown()
 	f.bulk(f.prose, f.Capture.Prompts)
 	f.bulk(f.output, f.Capture.Output && f.Kind != record.PostToolBatch) // a batch repeats the output
 	f.closeDetail()

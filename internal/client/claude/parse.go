@@ -12,6 +12,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/jsonscan"
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/wide"
 )
 
 const maxBatch = 1024 // calls in one PostToolBatch
@@ -30,8 +31,11 @@ type Parser struct {
 // one for each call of a PostToolBatch, otherwise one. It also returns the
 // payload's own time, which only payloads that people logged have. A payload
 // over the size limit comes as its head and tail, with cut bytes left out
-// between. The events share no memory with the payload.
+// between. Only their Shown shares memory with the payload.
 func (p Parser) Parse(head, tail []byte, cut int) ([]record.Event, time.Time) {
+	if encoding := wide.Of(head); encoding != nil {
+		head, _ = encoding.NewDecoder().Bytes(head) // what is not valid is replaced
+	}
 	f := fields{Parser: p, Scanner: jsonscan.Scanner{Src: bytes.TrimPrefix(head, []byte("\xef\xbb\xbf"))}}
 	f.Members(f.read)
 	f.Broken = f.Broken || f.Peek() != 0 || f.Pos < len(f.Src)
@@ -45,10 +49,16 @@ func (p Parser) Parse(head, tail []byte, cut int) ([]record.Event, time.Time) {
 	if f.Broken && cut == 0 || f.Kind == "" {
 		return []record.Event{f.malformed()}, f.time
 	}
+	var events []record.Event
 	if f.Kind != record.PostToolBatch || f.calls == nil {
-		return []record.Event{f.event()}, f.time
+		events = []record.Event{f.event()}
+	} else {
+		events = f.batch()
 	}
-	return f.batch(), f.time
+	if last := &events[len(events)-1].Shown; last.Text != "" {
+		last.Lost = cut + len(tail)
+	}
+	return events, f.time
 }
 
 // fields collects the members of a payload, or of one call in a batch.

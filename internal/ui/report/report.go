@@ -32,11 +32,11 @@ type Report struct {
 	LagSeconds int            `json:"lag_seconds"`
 	Notice     string         `json:"notice,omitzero"` // what else the report may lack
 
-	Activity Activity             `json:"activity"`
-	Findings []Findings           `json:"findings"` // the most severe first
-	Denials  List[Entry]          `json:"denials"`
-	Secrets  List[history.Secret] `json:"secrets"`
-	Coverage Witnessed            `json:"coverage"`
+	Activity Activity    `json:"activity"`
+	Findings []Findings  `json:"findings"` // the most severe first
+	Denials  List[Entry] `json:"denials"`
+	Secrets  Secrets     `json:"secrets"`
+	Coverage Witnessed   `json:"coverage"`
 
 	Gaps      List[Incident] `json:"gaps"`
 	Readers   []Reader       `json:"readers"`
@@ -149,11 +149,7 @@ func (s Source) Gather(ctx context.Context, f history.Filter, limit int) (*Repor
 		r.Denials.Cut = end.Next != ""
 		return err
 	})
-	g.Go(func() error {
-		secrets, end, err := s.Secrets(ctx, f, limit)
-		r.Secrets = List[history.Secret]{secrets, end.Next != ""}
-		return err
-	})
+	g.Go(func() (err error) { r.Secrets, err = s.ToRotate(ctx, f, limit); return err })
 	if r.Auditor {
 		g.Go(func() (err error) { r.Gaps, err = s.Gaps(ctx, f, limit); return err })
 		g.Go(func() (err error) { r.Readers, err = s.readers(ctx, f); return err })

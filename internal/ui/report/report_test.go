@@ -49,7 +49,7 @@ func shape(t *testing.T, text string) (nodes []string) {
 		Host: text, Auditor: true, Denials: entries, Findings: []Findings{{"high", entries}},
 		Filter:   history.Filter{User: []string{text}},
 		Activity: Activity{Tools: Ranking{By: "tool", Top: []Group{{Name: text}}}, Flags: Flags{Rules: []RuleFlag{{Group: Group{Name: text}, Reason: text}}}},
-		Secrets:  List[history.Secret]{Rows: []history.Secret{{Kind: text, Users: []string{text}}}},
+		Secrets:  Secrets{List: List[history.Secret]{Rows: []history.Secret{{Kind: text, Users: []string{text}}}}},
 		Coverage: Witnessed{Users: []history.Coverage{{User: text, Host: text}}, Missed: List[history.Coverage]{Rows: []history.Coverage{{Session: text}}}},
 		Gaps:     List[Incident]{Rows: []Incident{{Host: text, What: text, Detail: text}}},
 		Readers:  []Reader{{User: text}},

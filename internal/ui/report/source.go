@@ -29,6 +29,28 @@ func (s Source) Status(ctx context.Context) (*api.Status, error) {
 	return &status, nil
 }
 
+// Secrets are those to rotate.
+type Secrets struct {
+	List[history.Secret] `json:",inline"`
+	Notice               string `json:"notice,omitzero"` // what was not searched
+}
+
+// Keyless counts those without a fingerprint, of which several may be one.
+func (s Secrets) Keyless() (n int) {
+	for _, row := range s.Rows {
+		if row.Fingerprint == "" {
+			n++
+		}
+	}
+	return n
+}
+
+// ToRotate returns the latest secrets.
+func (s Source) ToRotate(ctx context.Context, f history.Filter, limit int) (Secrets, error) {
+	rows, end, err := s.Secrets(ctx, f, limit)
+	return Secrets{List[history.Secret]{rows, end.Next != ""}, end.Notice}, err
+}
+
 // Rule returns a rule as it is defined now, or a blank one if it is not known here.
 func (s Source) Rule(id string) *rules.Rule {
 	if s.Rules != nil && s.Rules.Rule(id) != nil {

@@ -73,7 +73,7 @@ func (v *view) limit(usual int) int {
 
 type overview struct {
 	report.Activity
-	Secrets   report.List[history.Secret]
+	Secrets   report.Secrets
 	Latest    []report.Entry
 	Integrity report.Integrity
 }
@@ -85,7 +85,10 @@ func (v *view) overview(ctx context.Context) (any, error) {
 			o.Activity, err = v.source.Activity(ctx, v.Filter, 6)
 			return err
 		},
-		func(ctx context.Context) (err error) { o.Secrets, err = v.secretList(ctx, 1000); return err },
+		func(ctx context.Context) (err error) {
+			o.Secrets, err = v.source.ToRotate(ctx, v.Filter, 1000)
+			return err
+		},
 		func(ctx context.Context) (err error) {
 			o.Integrity = v.source.Integrity(ctx, v.Status)
 			high := v.Filter
@@ -146,12 +149,9 @@ func (v *view) sessions(ctx context.Context) (any, error) {
 	return report.List[history.Session]{Rows: rows, Cut: end.Next != ""}, err
 }
 
-func (v *view) secretList(ctx context.Context, limit int) (report.List[history.Secret], error) {
-	rows, end, err := v.source.Secrets(ctx, v.Filter, limit)
-	return report.List[history.Secret]{Rows: rows, Cut: end.Next != ""}, err
+func (v *view) secrets(ctx context.Context) (any, error) {
+	return v.source.ToRotate(ctx, v.Filter, v.limit(pageRows))
 }
-
-func (v *view) secrets(ctx context.Context) (any, error) { return v.secretList(ctx, v.limit(pageRows)) }
 
 type coverage struct {
 	report.Witnessed

@@ -3,17 +3,19 @@ package transcript
 import (
 	"bytes"
 	"cmp"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 )
 
 // A fork starts as a copy of another session's rows. Some clients leave no word of
 // that in them, so it is known by its first message, which an earlier file has too.
 
-// originsOf returns the files that a new one is a fork of, the oldest first.
-func (p *progress) originsOf(path, root string) (origins []string) {
+// originsOf returns the keys of the files that a new one is a fork of, the oldest first.
+func (p *progress) originsOf(key, root string) (origins []string) {
 	for other, m := range p.Files {
-		if root != "" && m.Root == root && other != path && !slices.Contains(m.Origins, path) {
+		if root != "" && m.Root == root && other != key && !slices.Contains(m.Origins, key) {
 			origins = append(origins, other)
 		}
 	}
@@ -21,6 +23,24 @@ func (p *progress) originsOf(path, root string) (origins []string) {
 		return cmp.Or(len(p.Files[a].Origins)-len(p.Files[b].Origins), cmp.Compare(a, b))
 	})
 	return origins
+}
+
+// pathsOf finds the files with some keys, among those of the run and those near a fork.
+func (p *progress) pathsOf(keys []string, fork string) (paths []string) {
+	if slices.ContainsFunc(keys, func(key string) bool { return p.paths[key] == "" }) {
+		projects := filepath.Dir(filepath.Dir(fork))
+		near, _ := fs.Glob(os.DirFS(projects), "*/*.jsonl") // the pattern is valid
+		for _, name := range near {
+			path := filepath.Join(projects, name)
+			p.paths[keyOf(path)] = path
+		}
+	}
+	for _, key := range keys {
+		if path := p.paths[key]; path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // callsIn returns a lookup of the session in which each call of some files was first made.

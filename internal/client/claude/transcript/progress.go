@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,14 +21,24 @@ import (
 
 const (
 	progressName    = "transcripts.json"
-	progressVersion = 2 // raise it whenever more can be read from the same files
+	progressVersion = 3 // raise it whenever more can be read from the same files
 )
 
-// progress says how far each file has been acknowledged. It holds positions and
-// ids, never a transcript's text. Losing it costs only the time to read again.
+// forgetAfter is how long the mark of a file that no run meets is kept. The client deletes it sooner.
+const forgetAfter = 90 * 24 * time.Hour
+
+// progress says how far each file has been acknowledged. It holds positions and ids, never a
+// transcript's text or path, in which a secret may be. Losing it costs only the time to read again.
 type progress struct {
 	Version int             `json:"version"`
-	Files   map[string]mark `json:"files"`
+	Files   map[string]mark `json:"files"` // by keyOf
+
+	paths map[string]string // of this run, by keyOf
+}
+
+func keyOf(path string) string {
+	hash := sha256.Sum256([]byte(path))
+	return hex.EncodeToString(hash[:12])
 }
 
 // A mark is the position in one file.
@@ -38,7 +49,7 @@ type mark struct {
 	Sum     string   `json:"sum"`
 	Turn    turn     `json:"turn,omitzero"`
 	Root    string   `json:"root,omitzero"`     // the uuid of its first message
-	Origins []string `json:"origins,omitempty"` // the files that it is a fork of
+	Origins []string `json:"origins,omitempty"` // the keys of the files that it is a fork of
 	Open    []place  `json:"open,omitempty"`
 }
 
@@ -67,8 +78,24 @@ func sum(f io.ReaderAt, size int64) string {
 	return hex.EncodeToString(h.Sum(nil)[:8])
 }
 
-func loadProgress(dir string) (*progress, error) {
-	fresh := &progress{Version: progressVersion, Files: map[string]mark{}}
+// DropOldProgress removes the progress file in dir if an earlier release wrote it. Those have paths in them.
+func DropOldProgress(dir string) {
+	f, err := os.Open(filepath.Join(dir, progressName))
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	var version int
+	if _, err := fmt.Fscanf(f, `{"version":%d`, &version); err != nil || version < progressVersion {
+		os.Remove(f.Name())
+	}
+}
+
+func loadProgress(dir string, paths []string) (*progress, error) {
+	fresh := &progress{Version: progressVersion, Files: map[string]mark{}, paths: map[string]string{}}
+	for _, path := range paths {
+		fresh.paths[keyOf(path)] = path
+	}
 	if dir == "" {
 		return fresh, nil
 	}
@@ -80,9 +107,9 @@ func loadProgress(dir string) (*progress, error) {
 	if decode(data, &p) != nil || p.Version != progressVersion || p.Files == nil {
 		return fresh, nil
 	}
-	maps.DeleteFunc(p.Files, func(path string, _ mark) bool {
-		_, err := os.Lstat(path)
-		return errors.Is(err, fs.ErrNotExist)
+	p.paths = fresh.paths
+	maps.DeleteFunc(p.Files, func(key string, m mark) bool {
+		return p.paths[key] == "" && time.Since(time.Unix(0, m.Seen.Modified)) > forgetAfter
 	})
 	return &p, nil
 }

@@ -80,7 +80,7 @@ func (s *session) row(ln line) bool {
 	telling := func(word string) bool { return bytes.Contains(ln.text, []byte(word)) }
 	if !ln.open && ln.text[0] == '{' && ln.text[len(ln.text)-1] == '}' &&
 		!telling(`"tool_use"`) && !telling(`"user"`) && !telling(`"permission-mode"`) && !telling("updatedInput") &&
-		!telling(`"displayPath"`) && !telling(`"filename"`) && decode(ln.text, &struct{}{}) == nil {
+		!telling(`"displayPath"`) && !telling(`"filename"`) && !telling(`"queued_command"`) && decode(ln.text, &struct{}{}) == nil {
 		return true
 	}
 	var r row
@@ -96,7 +96,7 @@ func (s *session) row(ln line) bool {
 		s.turn.Mode = record.Head(r.PermissionMode, record.MaxName)
 	case "attachment":
 		s.rewrite(&r)
-		s.attached(&r)
+		s.attached(&r, ln)
 	case "assistant", "user":
 		if r.Timestamp.IsZero() {
 			return false

@@ -66,7 +66,7 @@ const saveEvery = 64 << 20
 // before forks. Progress is saved only after Flush, so a failed run loses
 // nothing. A file that cannot be read is listed in Stats and stops no other.
 func (im Importer) Run(ctx context.Context, paths []string, to Receiver) (Stats, error) {
-	p, err := loadProgress(im.State)
+	p, err := loadProgress(im.State, paths)
 	if err != nil {
 		return Stats{}, err
 	}
@@ -109,7 +109,7 @@ func (r *run) changed(paths []string) []file {
 			r.skip(err)
 			continue
 		}
-		if m := r.progress.Files[path]; m.Seen != identify(info) || m.Partial {
+		if m := r.progress.Files[keyOf(path)]; m.Seen != identify(info) || m.Partial {
 			f := file{path: path, fresh: max(0, info.Size()-m.Offset)}
 			f.first, f.made, f.root = r.lines.began(path)
 			files = append(files, f)
@@ -153,11 +153,12 @@ func (r *run) read(ctx context.Context, path, root string) error {
 		r.skip(err)
 		return nil
 	}
-	m := r.progress.Files[path]
+	key := keyOf(path)
+	m := r.progress.Files[key]
 	if !m.continues(f, identify(info)) {
-		m = mark{Origins: r.progress.originsOf(path, root)}
+		m = mark{Origins: r.progress.originsOf(key, root)}
 	}
-	s := session{file: f, maxInput: r.MaxInput, agent: readMeta(path), origins: callsIn(m.Origins), turn: m.Turn}
+	s := session{file: f, maxInput: r.MaxInput, agent: readMeta(path), origins: callsIn(r.progress.pathsOf(m.Origins, path)), turn: m.Turn}
 	for _, at := range m.Open {
 		if c, ok := s.reread(at); ok {
 			s.await(c)
@@ -169,7 +170,7 @@ func (r *run) read(ctx context.Context, path, root string) error {
 		for _, c := range s.open {
 			m.Open = append(m.Open, c.place)
 		}
-		r.progress.Files[path] = m
+		r.progress.Files[key] = m
 	}
 
 	r.Files++

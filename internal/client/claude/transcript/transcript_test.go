@@ -321,3 +321,22 @@ func BenchmarkImport(b *testing.B) {
 		}
 	}
 }
+
+func TestProgressHoldsNoPath(t *testing.T) {
+	r := newRig(t)
+	r.add("-srv-tulip482/s.jsonl", prompt("s", "p"), use("s", "t", "make"))
+	r.run()
+	r.add("-srv-aster771/f.jsonl", prompt("f", "p"), use("f", "t", "make"), result("f", "t"))
+	// The fork's original is found though this run does not name it.
+	if _, err := (Importer{State: r.state, MaxInput: 1 << 20}).Run(t.Context(), []string{filepath.Join(r.root, "-srv-aster771/f.jsonl")}, &r.store); err != nil {
+		t.Fatal(err)
+	}
+	if got := r.summary(); !strings.HasSuffix(got, "s Result t ok") {
+		t.Errorf("stored: %s", got)
+	}
+	DropOldProgress(r.state)
+	state, err := os.ReadFile(filepath.Join(r.state, progressName))
+	if err != nil || bytes.Contains(state, []byte("-srv-")) || r.run().Files != 0 {
+		t.Errorf("%v, progress %s", err, state)
+	}
+}
