@@ -106,6 +106,7 @@ func TestSecretsOfAnOutageAreCountedAndThenJoined(t *testing.T) {
 	s.Run("import", folder)
 	joined := "github-pat true 1 [down] [call] []"
 	wantSecrets(t, s, "github-pat true 0 [down] [prompt] []", "github-pat true 1 [down] [file] [/srv/app/.env]", "github-pat true 0 [down] [file] [/srv/app/b.txt]", joined, joined, "github-pat true 1 [down] [output] []", typed)
+	await(t, s, "SELECT toString(length(secrets)) AS v FROM calls WHERE tool = 'Bash' ORDER BY tool_use_id", "3", "1")
 	wantNowhere(t, s, first, second, shown, asked, attached, edited)
 }
 

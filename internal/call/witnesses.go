@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -228,6 +229,7 @@ func (w *Witnesses) Row(c Context) Row {
 	default: // a notice alone
 		row.Time, row.Hidden = time.UnixMilli(0).UTC(), true
 	}
+	row.Secrets = withoutJoined(row.Secrets)
 	w.inputs.fill(&row)
 	w.settle(&row, c)
 	if row.Error, row.ExitCode = w.failure.value, w.exitCode.value; row.Outcome == record.OK {
@@ -244,6 +246,17 @@ func (w *Witnesses) Row(c Context) Row {
 	}
 	w.deeds.fill(&row, w.inputs.named())
 	return row
+}
+
+// withoutJoined leaves out a kind with no fingerprint once a witness has brought one. The secrets are sorted.
+func withoutJoined(secrets []string) []string {
+	kept := secrets[:0:0]
+	for i, s := range secrets {
+		if !strings.HasSuffix(s, ":") || i+1 == len(secrets) || !strings.HasPrefix(secrets[i+1], s) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
 }
 
 // Alone returns the call as one event tells it.
