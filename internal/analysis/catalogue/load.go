@@ -215,7 +215,7 @@ func (l *loader) pattern(p *Pattern, words []string) error {
 		case word[0] == '!':
 			p.Unless = append(p.Unless, choices...)
 		case word[0] == '-' || word != strings.ToLower(word):
-			return fmt.Errorf("%q is no operand in lower case; an option needs ? or !", word)
+			return fmt.Errorf("%q is no operand in lower case; an option needs ? or ! before it", word)
 		default:
 			p.Words = append(p.Words, choices)
 		}

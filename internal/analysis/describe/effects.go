@@ -45,7 +45,7 @@ func (w *walker) judge(s *Step, p *catalogue.Program) {
 			v.read(script, s.Args[at+1:])
 		}
 	}
-	if s.Harmless = v.harmless(); s.Harmless {
+	if s.Harmless = v.harmless() && !v.ignoresDryRun(); s.Harmless {
 		return
 	}
 	s.Effect = v.first(v.program.Actions)
@@ -87,7 +87,7 @@ func (v *invocation) harmless() bool {
 		text := v.args[i].Value
 		name, value, _ := strings.Cut(text, "=")
 		switch {
-		case text == "--", p.Stop && !strings.HasPrefix(text, "-"), p.Operands == "find":
+		case text == "--", p.Stop && !strings.HasPrefix(text, "-"), p.Operands == "find", p.Interpreter && shell.Listed("-c -e -r -p --eval", text):
 			return false
 		case !strings.HasPrefix(text, "-"), shell.Listed(p.Switches, name):
 		case text == "-h" && i == len(v.args)-1, isHarmless(name) && !isOff(value):
@@ -97,6 +97,17 @@ func (v *invocation) harmless() bool {
 		}
 	}
 	return false
+}
+
+// ignoresDryRun reports whether a pattern fits that asks for --dry-run, as npm run's does.
+func (v *invocation) ignoresDryRun() bool {
+	return slices.ContainsFunc(v.program.Actions, func(a catalogue.Action) bool {
+		if len(a.With) == 0 || !isHarmless(a.With[0][0]) {
+			return false
+		}
+		_, fits := v.fit(&a.Pattern)
+		return fits
+	})
 }
 
 // testing reports whether the step's environment says that it works on a test database.
@@ -147,7 +158,7 @@ func (v *invocation) general() string {
 		if at < 0 || !service && at != 0 && at != len(parts)-1 {
 			continue
 		}
-		if verb := parts[at]; isMild(verb) && !(service && forced()) || !isDestroying(verb) && !service && !forced() {
+		if verb := parts[at]; isMild(verb) && (!service || !forced()) || !isDestroying(verb) && !service && !forced() {
 			continue
 		}
 		return v.loss(i, slices.Delete(parts, at, at+1))
