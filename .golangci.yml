@@ -17,6 +17,7 @@ linters:
             - github.com/tooltrail/tooltrail/internal/record
             - github.com/tooltrail/tooltrail/internal/jsonscan
             - github.com/tooltrail/tooltrail/internal/durable
+            - github.com/tooltrail/tooltrail/internal/proof
         questions:
           list-mode: lax
           files: ["**/internal/history/**", "!$test"]

@@ -30,6 +30,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/store"
 	"github.com/tooltrail/tooltrail/sinks/alert"
+
+	"github.com/tooltrail/tooltrail/internal/capture/spool"
 )
 
 // How long a stop waits for the store to take the last records, which otherwise
@@ -79,10 +81,14 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer l.Close()
 	c := &collector{Options: o}
+	var lost []string
+	if l.Head().Seq > 0 {
+		lost = state.Lost(o.Places)
+	}
 	if err := c.wire(l, settings, shared); err != nil {
 		return err
 	}
-	c.recordStart(recovery)
+	c.recordStart(recovery, lost)
 	_, _ = c.notary.Sign() // KeepSigning tries again
 	events, queries, err := state.Listen(o.Places)
 	if err != nil {
@@ -101,7 +107,8 @@ func Run(ctx context.Context, o Options) error {
 	sources := start(
 		func(ctx context.Context) { c.ingest.ServeSocket(ctx, events) }, c.ingest.FollowSpool, c.ingest.FollowJournal, c.importTranscripts,
 		func(ctx context.Context) { routes.Serve(ctx, queries) }, c.serveMetrics,
-		c.maintain, c.watchStore, c.notary.KeepSigning, c.notary.KeepAnnouncing,
+		c.storage.TrimLedger, c.storage.KeepIndex, func(ctx context.Context) { c.storage.Inspect(ctx, c.removals) },
+		func(ctx context.Context) { fail(c.maintain(ctx)) }, c.watchStore, c.notary.KeepSigning, c.notary.KeepAnnouncing,
 		func(ctx context.Context) {
 			c.removals.Run(ctx, func() config.Retention { return c.settings().Retention })
 		},
@@ -112,11 +119,19 @@ func Run(ctx context.Context, o Options) error {
 	<-ctx.Done()
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyStopping)
 	sources.stop()
-	c.finish(errors.Is(context.Cause(ctx), context.Canceled))
+	broken := errors.Is(context.Cause(ctx), ledger.ErrBroken)
+	if broken {
+		c.logbook.Alert("ledger", context.Cause(ctx).Error())
+		// The state folder may be gone, so the next start is told through the spool.
+		_ = spool.LeaveWord(o.Places.Spool, context.Cause(ctx).Error())
+	}
+	c.finish(broken || errors.Is(context.Cause(ctx), context.Canceled))
 	sinks.stop()
 	store.cancel()
 	store.Wait()
-	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+	if err := context.Cause(ctx); broken {
+		return fmt.Errorf("%w; events wait in the spool, so put the state folder back if it was moved, and start the collector again", err)
+	} else if !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
@@ -146,7 +161,8 @@ func (c *collector) wire(l *ledger.Ledger, settings config.Config, shared bool) 
 	})
 	c.storage = storage.New(storage.Options{Server: settings.ClickHouse, Dir: c.Places.State, Logbook: c.logbook, Log: c.Log})
 	c.ingest, err = ingest.New(ingest.Options{
-		Places: c.Places, Shared: shared, Started: time.Now(), Keys: keys, Logbook: c.logbook, Book: book, Counts: c.metrics, Log: c.Log, Journaled: c.lines.Written,
+		Places: c.Places, Shared: shared, Started: time.Now(), Resumed: l.Head().Seq > 0,
+		Keys: keys, Logbook: c.logbook, Book: book, Counts: c.metrics, Log: c.Log, Journaled: c.lines.Written,
 	}, settings)
 	if err != nil {
 		return err
@@ -161,7 +177,7 @@ func (c *collector) settings() *config.Config { return c.ingest.Settings() }
 // runningFile exists from a start to its clean stop.
 func (c *collector) runningFile() string { return filepath.Join(c.Places.State, "running") }
 
-func (c *collector) recordStart(found ledger.Recovery) {
+func (c *collector) recordStart(found ledger.Recovery, lost []string) {
 	if _, err := os.Stat(c.runningFile()); !errors.Is(err, fs.ErrNotExist) {
 		c.Log.Warn("the last run did not stop cleanly")
 		c.logbook.Note(record.UncleanStop, record.RunNote{})
@@ -175,8 +191,14 @@ func (c *collector) recordStart(found ledger.Recovery) {
 	if found.DamagedBytes > 0 {
 		c.logbook.Gap(record.GapNote{Cause: record.GapDamage, Detail: fmt.Sprintf("passed over %d damaged bytes in the ledger", found.DamagedBytes)})
 	}
-	if found.IndexRebuilt {
-		c.logbook.Gap(record.GapNote{Cause: record.GapIndexLost, Detail: "the index of seen events was rebuilt from the ledger; importing older history again would repeat it"})
+	if found.LostLog != "" {
+		lost = append(lost, fmt.Sprintf("the ledger's folder of log %s is gone, with whatever it had not delivered", found.LostLog))
+	}
+	if word := spool.TakeWord(c.Places.Spool); word != "" {
+		lost = append(lost, "the last run had to stop: "+word)
+	}
+	for _, detail := range lost {
+		c.logbook.Gap(record.GapNote{Cause: record.GapState, Detail: detail})
 	}
 	c.logbook.Flush()
 }

@@ -2,6 +2,7 @@ package collector
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -16,18 +17,20 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 
 	"github.com/tooltrail/tooltrail/internal/pace"
+
+	"github.com/tooltrail/tooltrail/collector/storage"
+	"github.com/tooltrail/tooltrail/internal/ledger"
 )
 
 const (
 	maintenanceInterval = time.Second
 	lagAlert            = 5 * time.Minute
-	diskAlert           = 256 << 20
 	clockJump           = time.Minute
 )
 
 // maintain does the collector's maintenance: the watchdog, heartbeats, reloads,
-// trimming the ledger, and watching the clock, the lag and the disk.
-func (c *collector) maintain(ctx context.Context) {
+// and watching the ledger, the clock, the lag and the disk. It returns an error if the collector must stop.
+func (c *collector) maintain(ctx context.Context) error {
 	ticker := time.NewTicker(maintenanceInterval)
 	defer ticker.Stop()
 	var lagging, cramped bool
@@ -35,15 +38,15 @@ func (c *collector) maintain(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-c.Reload:
 			c.reload()
 		case <-ticker.C:
 		}
 		now, state, free := time.Now(), c.storage.Sink.State(), c.storage.DiskFree()
 		// This waits for the ledger's own goroutine, so the watchdog notices if that hangs.
-		if err := c.logbook.Ledger.Release(state.Held, free < diskAlert || c.logbook.WriteError() != nil); err != nil && free >= diskAlert {
-			c.Log.Warn("cannot trim the ledger", "error", err)
+		if err := c.logbook.Ledger.Check(); errors.Is(err, ledger.ErrBroken) {
+			return err
 		}
 		_, _ = daemon.SdNotify(false, daemon.SdNotifyWatchdog)
 
@@ -59,7 +62,7 @@ func (c *collector) maintain(ctx context.Context) {
 		c.logbook.AlertOnce(&lagging, lag > lagAlert, "lag", func() string {
 			return fmt.Sprintf("ClickHouse is %v behind the ledger: %v", lag.Round(time.Second), c.storage.Err())
 		})
-		c.logbook.AlertOnce(&cramped, free < diskAlert, "disk", func() string {
+		c.logbook.AlertOnce(&cramped, free < storage.LowDisk, "disk", func() string {
 			return fmt.Sprintf("only %s is free under %s", humanize.IBytes(free), c.Places.State)
 		})
 		// After a burst, give its memory back.

@@ -2,14 +2,15 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/internal/api"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
 )
 
 func init() { commands = append(commands, backupCommand) }
@@ -39,16 +40,8 @@ and sign as this host, so keep it closed. The config file is not included.`,
 			if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 				return usagef("%s is not a plain file; name one, such as %s, or - for standard output", path, "tooltrail.tar.zst")
 			}
-			file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
-			if err != nil {
-				return err
-			}
-			defer file.Cleanup() //nolint:errcheck // after the rename it has nothing to do
-			if err := client.Download(cmd.Context(), "/v1/backup", nil, file); err != nil {
-				return err
-			}
-			if err := file.CloseAtomicallyReplace(); err != nil {
-				return err
+			if err := durable.Stream(path, func(file io.Writer) error { return client.Download(cmd.Context(), "/v1/backup", nil, file) }); err != nil {
+				return fmt.Errorf("no backup was written to %s: %w", path, err)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. It holds the signing key, so keep it closed.\n", path)
 			return nil

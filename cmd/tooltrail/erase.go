@@ -116,7 +116,9 @@ The reason is kept for ever, so leave personal details out of it.`,
 			}
 		}
 		request.Preview = false
-		if err := client.Post(cmd.Context(), "/v1/erase", request, &result); err != nil {
+		if err := client.Post(cmd.Context(), "/v1/erase", request, &result); errors.Is(err, api.ErrBrokeOff) {
+			return errors.New("the collector stopped before it answered; it finishes an erasure that had begun at its next start, so start it, and run this again to be sure")
+		} else if err != nil {
 			return err
 		}
 		printErasure(out, "Erased", result)

@@ -24,10 +24,12 @@ import (
 
 const (
 	batchBytes = 1 << 20
-	// What is kept of each of an event's texts when its user is over budget.
+	// What is kept of each of an event's texts and lists when its user is over budget.
 	overBudgetInput = 2 << 10
 	// A hook's clock is the collector's, so a time further off than this is a false claim.
 	hookSkew = 10 * time.Minute
+	// How long events that may be repeats wait for the index of seen events.
+	indexWait = 30 * time.Second
 )
 
 // A batch gathers sealed events from any source for one append. Its memory is reused.
@@ -78,6 +80,10 @@ func (b *batch) commit() error {
 	defer b.drop()
 	started := time.Now()
 	added, err := b.Book.Admit(b.entries, b.Logbook.Append)
+	for errors.Is(err, ledger.ErrIndexing) && time.Since(started) < indexWait {
+		time.Sleep(indexWait / 1000)
+		added, err = b.Book.Admit(b.entries, b.Logbook.Append)
+	}
 	if err != nil {
 		b.pipeline.Load().inputs.Clear() // no later event may count as a repeat of these
 		return err
@@ -113,14 +119,15 @@ func (b *batch) add(ctx context.Context, p *pipeline, e record.Event, o origin) 
 		guard.Told{Verdict: told, Strict: o.strict}.Record(r, decision)
 	}
 	p.drafts.Note(r, review.drafts)
-	size := len(r.Input) + len(r.Text) + len(r.Detail) + len(r.Error) + len(r.AddedContent.Patch)
+	entry := b.seal(r)
 	switch budget := b.quotas.of(r.UID).budget; {
 	case r.Live():
-		if !budget.AllowN(now, size) {
-			r.Trim(overBudgetInput)
+		if !budget.AllowN(now, len(entry.Body)) {
+			r.Shrink(overBudgetInput)
+			entry = b.seal(r)
 		}
 	case !IsAdmin(r.UID): // an import can wait, so nothing of it is cut
-		if err := budget.WaitN(ctx, min(size, budget.Burst())); err != nil {
+		if err := b.Charge(ctx, r.UID, len(entry.Body)); err != nil {
 			return err
 		}
 	}
@@ -128,14 +135,18 @@ func (b *batch) add(ctx context.Context, p *pipeline, e record.Event, o origin) 
 		key, _ := call.KeyOf(r)
 		b.ended = append(b.ended, key)
 	}
-	if need := size + 1024; cap(b.arena)-len(b.arena) < need {
-		b.arena = make([]byte, 0, max(need, min(2*cap(b.arena), 2*batchBytes)))
-	}
-	r.Pack()
-	entry := ledger.Seal(r, b.arena[len(b.arena):])
 	b.arena = b.arena[:min(len(b.arena)+len(entry.Body), cap(b.arena))]
 	b.entries, b.bytes, b.route = append(b.entries, entry), b.bytes+len(entry.Body), o.route
 	return nil
+}
+
+// seal encodes a record in the arena's free space.
+func (b *batch) seal(r *record.Record) ledger.Entry {
+	if need := len(r.Input) + len(r.Text) + len(r.Detail) + len(r.Error) + len(r.AddedContent.Patch) + 1024; cap(b.arena)-len(b.arena) < need {
+		b.arena = make([]byte, 0, max(need, min(2*cap(b.arena), 2*batchBytes)))
+	}
+	r.Pack()
+	return ledger.Seal(r, b.arena[len(b.arena):])
 }
 
 // addPayload adds the events of a hook payload or a line of the recipe.

@@ -26,6 +26,7 @@ type Options struct {
 	Places  places.Places
 	Shared  bool // it serves every user
 	Started time.Time
+	Resumed bool // a collector has run on the state folder before
 	Keys    state.Keys
 	Logbook *logbook.Writer
 	Book    *erasure.Book // says which arrivals an erasure covers

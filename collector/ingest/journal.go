@@ -46,6 +46,9 @@ type journalSource struct {
 func (c *Ingest) FollowJournal(ctx context.Context) {
 	s := journalSource{batch: batch{Ingest: c}, saved: journalPlace{Since: c.Started}}
 	if b, err := os.ReadFile(s.file()); err != nil || json.Unmarshal(b, &s.saved) != nil {
+		if c.Resumed {
+			c.Logbook.Gap(record.GapNote{Cause: record.GapState, Detail: state.JournalFile + " was damaged or gone, so the journal is read again; lines of the jq | logger hook from before this start need `tooltrail import --journal`"})
+		}
 		s.save() // at worst entries are read again, and dropped as repeats
 	}
 	if !sd.Enabled() {

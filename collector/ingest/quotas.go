@@ -56,6 +56,12 @@ func (l *quotas) of(uid uint32) *quota {
 	return user.(*quota)
 }
 
+// Charge waits until a user's budget has room for so many stored bytes, and fails at once if ctx would end first.
+func (c *Ingest) Charge(ctx context.Context, uid uint32, bytes int) error {
+	budget := c.quotas.of(uid).budget
+	return budget.WaitN(ctx, min(bytes, budget.Burst()))
+}
+
 // reserve waits for the memory to handle a payload, and returns its release.
 func (l *quotas) reserve(ctx context.Context, user *quota, size int64) (release func(), err error) {
 	if size <= smallPayload {

@@ -17,7 +17,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/pace"
 	"github.com/tooltrail/tooltrail/internal/record"
-	"github.com/tooltrail/tooltrail/internal/refusal"
 )
 
 // Options are what a Writer needs.
@@ -54,9 +53,11 @@ func (w *Writer) WriteError() error {
 
 // Append adds entries to the ledger, and raises an alert when that stops working.
 func (w *Writer) Append(entries ...ledger.Entry) (added int, err error) {
-	added, err = w.Ledger.Append(entries...)
+	if added, err = w.Ledger.Append(entries...); errors.Is(err, ledger.ErrIndexing) {
+		added, err = w.Ledger.Append(entries...) // the first may only have found the damage
+	}
 	switch {
-	case errors.Is(err, ledger.ErrClosed):
+	case errors.Is(err, ledger.ErrClosed), errors.Is(err, ledger.ErrIndexing):
 	case err != nil:
 		if failure := err; w.writeError.Swap(&failure) == nil {
 			w.Alert("disk", "acks are withheld, so hooks fall back to the spool: "+err.Error())
@@ -142,15 +143,12 @@ func (w *Writer) AlertOnce(held *bool, holds bool, name string, detail func() st
 	*held = holds
 }
 
-// RecordRead records that somebody reads, and refuses the read if it cannot.
-func (w *Writer) RecordRead(reader identity.Peer, note history.ReadNote, detail jsontext.Value) error {
+// ReadEntry returns the record of somebody's read.
+func (w *Writer) ReadEntry(reader identity.Peer, note history.ReadNote, detail jsontext.Value) ledger.Entry {
 	read := w.Own(record.Read, note)
 	read.Detail = detail
 	reader.Attribute(read)
-	if _, err := w.Append(ledger.Seal(read, nil)); err != nil {
-		return refusal.Unavailable.Errorf("every read is recorded, and this one cannot be: %v", err)
-	}
-	return nil
+	return ledger.Seal(read, nil)
 }
 
 // Link makes the first record of a log that continues the current one.

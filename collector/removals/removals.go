@@ -18,6 +18,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/refusal"
 	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/host/state"
 )
 
 // Removals is locked for writing by whatever changes stored records, and for reading by whatever must not see them change.
@@ -29,9 +31,21 @@ type Removals struct {
 	Notary  *signing.Notary
 }
 
+// Busy reports whether a removal is under way, or waits to begin.
+func (m *Removals) Busy() bool {
+	if !m.TryRLock() {
+		return true
+	}
+	m.RUnlock()
+	return false
+}
+
 // Remover returns what removes records through the collector's account or another: its own, or those of a
 // host that has stopped. The caller calls done when it has no more use for it.
-func (m *Removals) Remover(account api.Account, stopped string) (r *erasure.Remover, done func(), err error) {
+func (m *Removals) Remover(ctx context.Context, account api.Account, stopped string) (r *erasure.Remover, done func(), err error) {
+	if err := m.Ready(ctx); err != nil {
+		return nil, nil, err
+	}
 	r = &erasure.Remover{
 		Book: m.Book, Ledger: m.Logbook.Ledger, QuarantineDir: m.Storage.Sink.QuarantineDir(), Key: m.Notary.Signer.Key, Host: m.Storage.Scope(),
 		Store:       m.Storage.CaughtUp,
@@ -61,8 +75,32 @@ func (m *Removals) Remover(account api.Account, stopped string) (r *erasure.Remo
 	return r, func() { db.Close() }, nil
 }
 
+// Ready makes sure that the book knows of every hold. It comes before any other use of the book.
+func (m *Removals) Ready(ctx context.Context) error {
+	if !m.Book.Absent() {
+		return nil
+	}
+	if err := m.Storage.Await(ctx); err != nil {
+		return err
+	}
+	conns, err := m.Storage.Conns(ctx)
+	if err != nil {
+		return err
+	}
+	m.Lock()
+	defer m.Unlock()
+	lost, err := (&erasure.Remover{Book: m.Book, Host: m.Storage.Scope()}).Recover(ctx, conns.Own)
+	if lost && err == nil {
+		m.Logbook.Gap(record.GapNote{Cause: record.GapState, Detail: state.BookFile + " was gone; its holds are back from the record, " +
+			"but earlier erasures no longer cover what arrives late, and one that was cut short must be run again"})
+	}
+	return err
+}
+
 // Run finishes what a crash or an error cut short, and runs the expiry, until ctx ends.
 func (m *Removals) Run(ctx context.Context, settings func() config.Retention) {
+	for m.Ready(ctx) != nil && pace.Sleep(ctx, time.Second) {
+	}
 	var last time.Time
 	var applied config.Retention
 	for first, failing, wait := true, false, time.Duration(0); pace.Sleep(ctx, wait); first = false {
@@ -71,7 +109,7 @@ func (m *Removals) Run(ctx context.Context, settings func() config.Retention) {
 		if wait = time.Second; !first && !due && !m.Book.Unfinished() {
 			continue
 		}
-		remover, _, err := m.Remover(api.Account{}, "")
+		remover, _, err := m.Remover(ctx, api.Account{}, "")
 		if err == nil {
 			m.Lock()
 			if err = remover.RecordHolds(); err == nil {

@@ -47,7 +47,7 @@ func (s *Server) erase(w http.ResponseWriter, r *http.Request, caller api.Caller
 	if err != nil {
 		return err
 	}
-	remover, done, err := s.Removals.Remover(request.Account, request.Host)
+	remover, done, err := s.Removals.Remover(r.Context(), request.Account, request.Host)
 	if err != nil {
 		return err
 	}
@@ -80,12 +80,19 @@ func (s *Server) erase(w http.ResponseWriter, r *http.Request, caller api.Caller
 	return api.Reply(w, result)
 }
 
+func (s *Server) holds(w http.ResponseWriter, r *http.Request, _ api.Caller) error {
+	if err := s.Removals.Ready(r.Context()); err != nil {
+		return err
+	}
+	return api.Reply(w, s.Removals.Book.Holds())
+}
+
 func (s *Server) hold(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
 	request, order, err := s.readOrder(w, r, caller)
 	if err != nil {
 		return err
 	}
-	remover, done, err := s.Removals.Remover(request.Account, request.Host)
+	remover, done, err := s.Removals.Remover(r.Context(), request.Account, request.Host)
 	if err != nil {
 		return err
 	}
@@ -124,7 +131,7 @@ func (s *Server) expire(w http.ResponseWriter, r *http.Request, _ api.Caller) er
 	if erasure.Interval(retention) == 0 {
 		return refusal.Invalid.Errorf("nothing expires: neither retention.content nor retention.facts is set on this host")
 	}
-	remover, done, err := s.Removals.Remover(request.Account, request.Host)
+	remover, done, err := s.Removals.Remover(r.Context(), request.Account, request.Host)
 	if err != nil {
 		return err
 	}

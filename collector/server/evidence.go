@@ -1,10 +1,13 @@
 package server
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
 	"os"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
@@ -17,6 +20,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/proof"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/refusal"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // visibleTo is the records of a host, or of any, that a caller may see.
@@ -36,12 +41,21 @@ func (s *Server) evidence(w http.ResponseWriter, r *http.Request, caller api.Cal
 	if err := api.ReadRequest(w, r, &subject); err != nil {
 		return err
 	}
-	db, err := s.Storage.CaughtUp(r.Context())
+	ctx, read, err := s.readers.begin(w, r, caller, 0)
+	defer read.end()
+	if err == nil {
+		err = s.Storage.Await(ctx)
+	}
 	if err != nil {
 		return err
 	}
+	conns, err := s.Storage.Conns(ctx)
+	if err != nil {
+		return err
+	}
+	db := conns.For(caller.Auditor)
 	visible := visibleTo(caller, s.Storage.Scope())
-	selection, err := subject.Resolve(r.Context(), db, visible)
+	selection, err := subject.Resolve(ctx, db, visible)
 	if err != nil {
 		return err
 	}
@@ -55,25 +69,51 @@ func (s *Server) evidence(w http.ResponseWriter, r *http.Request, caller api.Cal
 	selection.Session = record.Head(s.Ingest.Redactor().Name(selection.Session), record.MaxName) // as typed, if it names none
 	export := proof.Export{Of: selection.String(), Where: where, Signer: s.Notary.Signer}
 	detail, _ := json.Marshal(map[string][]string{"of": {export.Of}}) // it is ASCII
-	if err := s.Logbook.RecordRead(caller.Peer, history.ReadNote{Topic: "evidence", Auditor: caller.Auditor, Since: subject.Since, Until: subject.Until}, detail); err != nil {
+	if err := s.recordRead(ctx, caller, history.ReadNote{Topic: "evidence", Auditor: caller.Auditor, Since: subject.Since, Until: subject.Until}, detail); err != nil {
 		return err
 	}
-	if export.Latest, err = s.Notary.SignStored(r.Context()); err != nil {
+	if export.Latest, err = s.covering(ctx, db, caller, where); err != nil {
 		return err
 	}
 	_, export.Tree = s.Logbook.Ledger.Tree()
-	conns, err := s.Storage.Conns(r.Context())
-	if err != nil {
-		return err
+	return api.Stream(read, func(out io.Writer) error {
+		return store.Explain(proof.WriteEvidence(ctx, db, out, export), caller.Auditor)
+	})
+}
+
+// covering returns a checkpoint that covers some records, and that the store holds. It signs
+// a new one only if it must: for a user, not just to cover the records of their own reads.
+func (s *Server) covering(ctx context.Context, db *store.DB, caller api.Caller, records record.Cond) (proof.Checkpoint, error) {
+	if !caller.Auditor {
+		records = record.All(records, record.Not(record.Is("route", record.RouteCollector)))
 	}
-	return api.Stream(w, func(out io.Writer) error { return proof.WriteEvidence(r.Context(), conns.Own, out, export) })
+	latest, _ := s.Notary.Latest()
+	if err := s.Storage.Await(ctx); err != nil {
+		return latest, err
+	}
+	later, _, err := db.Span(ctx, record.All(records, record.Is("log", latest.Log), record.Not(record.Below("seq", latest.Size))))
+	if err != nil || later == 0 && latest.Log == s.Logbook.Ledger.Head().Log {
+		return latest, err
+	}
+	if err := s.readers.maySign(ctx, caller); err != nil {
+		return latest, err
+	}
+	return s.Notary.SignStored(ctx)
 }
 
 func (s *Server) backup(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
 	if s.Storage.Scope() != "" {
 		return refusal.Invalid.Errorf("%v", backup.ErrNotEmbedded)
 	}
-	if err := s.Logbook.RecordRead(caller.Peer, history.ReadNote{Topic: "backup", Auditor: true}, nil); err != nil {
+	if lost := state.Lost(s.Ingest.Places); lost != nil {
+		return fmt.Errorf("a key is gone from %s, so the backup would not be whole; put it back, or restart the collector to get a new one", filepath.Join(s.Storage.Dir, "keys"))
+	}
+	ctx, read, err := s.readers.begin(w, r, caller, 0)
+	defer read.end()
+	if err == nil {
+		err = s.recordRead(ctx, caller, history.ReadNote{Topic: "backup", Auditor: true}, nil)
+	}
+	if err != nil {
 		return err
 	}
 	s.Removals.RLock()
@@ -81,7 +121,7 @@ func (s *Server) backup(w http.ResponseWriter, r *http.Request, caller api.Calle
 	// The files come first, so that the journal's cursor is no later than the records.
 	files := map[string][]byte{}
 	folder := os.DirFS(s.Storage.Dir)
-	for _, pattern := range []string{"keys/*", state.BookFile, state.JournalFile, "refused/*"} {
+	for _, pattern := range backup.Files {
 		names, _ := fs.Glob(folder, pattern)
 		for _, name := range names {
 			content, err := fs.ReadFile(folder, name)
@@ -90,7 +130,7 @@ func (s *Server) backup(w http.ResponseWriter, r *http.Request, caller api.Calle
 			}
 		}
 	}
-	fresh, err := s.Notary.SignStored(r.Context())
+	fresh, err := s.Notary.SignStored(ctx)
 	if err != nil {
 		return err
 	}
@@ -99,10 +139,10 @@ func (s *Server) backup(w http.ResponseWriter, r *http.Request, caller api.Calle
 	if err != nil {
 		return err
 	}
-	conns, err := s.Storage.Conns(r.Context())
+	conns, err := s.Storage.Conns(ctx)
 	if err != nil {
 		return err
 	}
 	manifest := backup.Manifest{Host: s.Logbook.Host, Time: fresh.Time, Link: record.LinkNote{Parent: fresh.Log, Agreed: fresh.Size + 1, Root: root[:]}}
-	return api.Stream(w, func(out io.Writer) error { return backup.Write(r.Context(), out, manifest, files, conns.Own) })
+	return api.Stream(read, func(out io.Writer) error { return backup.Write(ctx, out, manifest, files, conns.Own) })
 }

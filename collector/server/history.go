@@ -16,7 +16,7 @@ func (s *Server) status(w http.ResponseWriter, _ *http.Request, caller api.Calle
 		if err == nil {
 			return ""
 		}
-		return err.Error()
+		return store.Explain(err, caller.Auditor).Error()
 	}
 	head, lag := s.Logbook.Ledger.Head(), s.Storage.Lag()
 	status := api.Status{
@@ -29,17 +29,23 @@ func (s *Server) status(w http.ResponseWriter, _ *http.Request, caller api.Calle
 	}
 	if caller.Auditor {
 		status.Records, status.Waiting, status.SetAside = head.Seq, s.Storage.Waiting(), s.Storage.Sink.Quarantined()
+		status.Lost = s.Storage.Sink.State().Lost
 		status.LedgerBytes, status.LedgerLimit, status.DiskFree = s.Logbook.Ledger.Bytes(), s.Limit, s.Storage.DiskFree()
 	}
 	return api.Reply(w, status)
 }
 
 func (s *Server) probe(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
-	conns, _, err := s.Storage.Readable(r.Context(), false)
+	ctx, read, err := s.readers.begin(w, r, caller, 0)
+	defer read.end()
 	if err != nil {
 		return err
 	}
-	route, err := conns.Own.HookRoute(r.Context(), s.Logbook.Host, caller.UID, r.FormValue("session"))
+	conns, _, err := s.Storage.Readable(ctx, false)
+	if err != nil {
+		return err
+	}
+	route, err := conns.For(caller.Auditor).HookRoute(ctx, s.Logbook.Host, caller.UID, r.FormValue("session"))
 	if err != nil {
 		return err
 	}
@@ -52,8 +58,17 @@ func (s *Server) history(w http.ResponseWriter, r *http.Request, caller api.Call
 	if err != nil {
 		return err
 	}
+	var holdsUp time.Duration
+	if !q.Topic.ListsCalls() { // the others come straight from an open query
+		holdsUp = shortPause
+	}
+	ctx, read, err := s.readers.begin(w, r, caller, holdsUp)
+	defer read.end()
+	if err != nil {
+		return err
+	}
 	derived := q.Topic.AboutCalls() || q.Topic == history.OfSQL
-	conns, lag, err := s.Storage.Readable(r.Context(), derived)
+	conns, lag, err := s.Storage.Readable(ctx, derived)
 	if err != nil {
 		return err
 	}
@@ -65,15 +80,15 @@ func (s *Server) history(w http.ResponseWriter, r *http.Request, caller api.Call
 	}
 	redactor := s.Ingest.Redactor()
 	reader := &store.Reader{
-		DB: conns.Own, Auditors: conns.Reader, Host: s.Storage.Scope(), Fingerprint: redactor.Fingerprint,
+		DB: conns.For(caller.Auditor), Auditors: conns.Reader, Host: s.Storage.Scope(), Fingerprint: redactor.Fingerprint, Idle: read.idle,
 		Refresh: func(ctx context.Context) { _, _, _ = s.Storage.Readable(ctx, true) },
 	}
 	if !caller.Auditor {
 		reader.UID = &caller.UID
 	}
 	note, detail := q.Account(caller.Auditor, redactor.Fingerprint, redactor.Name)
-	if err := s.Logbook.RecordRead(caller.Peer, note, detail); err != nil {
+	if err := s.recordRead(ctx, caller, note, detail); err != nil {
 		return err
 	}
-	return api.WriteAnswer(r.Context(), w, reader, q, lacking)
+	return api.WriteAnswer(ctx, read, reader, q, lacking)
 }

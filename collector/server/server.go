@@ -18,6 +18,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/api"
 	"github.com/tooltrail/tooltrail/internal/host/places"
 	"github.com/tooltrail/tooltrail/internal/refusal"
+
+	"github.com/tooltrail/tooltrail/internal/store"
 )
 
 // A Server holds the parts that its routes use.
@@ -30,6 +32,9 @@ type Server struct {
 	Notary   *signing.Notary
 	Removals *removals.Removals
 	Metrics  http.Handler
+
+	readers   readers
+	verifying chan struct{} // one at a time, since each takes much memory
 }
 
 func anybody(api.Caller) error { return nil }
@@ -71,13 +76,16 @@ func (s *Server) routes() http.Handler {
 		{"GET /v1/integrity", auditors, s.integrity},
 		{"POST /v1/checkpoint", auditors, s.checkpoint},
 		{"POST /v1/verify", auditors, s.verify},
-		{"GET /v1/holds", auditors, reply(func() any { return s.Removals.Book.Holds() })},
+		{"GET /v1/holds", auditors, s.holds},
 		{"POST /v1/holds", admins, s.hold},
 		{"POST /v1/erase", admins, s.erase},
 		{"POST /v1/expire", admins, s.expire},
 		{"POST /v1/backup", admins, s.backup},
 	} {
-		mux.Handle(route.pattern, route.handler.For(route.may))
+		explained := api.Handler(func(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
+			return store.Explain(route.handler(w, r, caller), caller.Auditor)
+		})
+		mux.Handle(route.pattern, explained.For(route.may))
 	}
 	return mux
 }
@@ -99,6 +107,8 @@ func (s *Server) Serve(ctx context.Context, listener *net.UnixListener) {
 		},
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
+	s.verifying = make(chan struct{}, 1)
+	go s.readers.watch(ctx, s.Removals.Busy)
 	if err := server.Serve(s.Ingest.Readers(listener)); !errors.Is(err, http.ErrServerClosed) {
 		s.Logbook.Alert("query", "the query socket failed: "+err.Error())
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,20 +49,29 @@ func (s *Server) checkpoint(w http.ResponseWriter, r *http.Request, _ api.Caller
 
 func (s *Server) verify(w http.ResponseWriter, r *http.Request, caller api.Caller) error {
 	var request api.VerifyRequest
-	if err := api.ReadRequest(w, r, &request); err != nil {
+	if err := api.ReadLargeRequest(w, r, &request); err != nil {
 		return err
 	}
 	if err := admins(caller); err != nil && request.Rebuild {
 		return err
 	}
+	select {
+	case s.verifying <- struct{}{}:
+		defer func() { <-s.verifying }()
+	case <-r.Context().Done():
+		return r.Context().Err()
+	}
 	lines := jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true))
-	send := func(u api.Update) {
-		_ = json.MarshalEncode(lines, u) // a caller that leaves ends the context
-		_ = http.NewResponseController(w).Flush()
+	send := func(u api.Update) { // a caller that leaves or pauses ends the context
+		control := http.NewResponseController(w)
+		_ = control.SetWriteDeadline(time.Now().Add(5 * shortPause))
+		_ = json.MarshalEncode(lines, u)
+		_ = control.Flush()
+		_ = control.SetWriteDeadline(time.Time{})
 	}
 	report, err := s.verifyStore(r.Context(), caller, request, func(done, total uint64) { send(api.Update{Done: done, Total: total}) })
 	if err != nil {
-		send(api.Update{Error: "cannot verify: " + err.Error()})
+		send(api.Update{Error: "cannot verify: " + store.Explain(err, true).Error()})
 		return nil
 	}
 	// With another's key or checkpoint, a failure may be only a slip of theirs.
@@ -100,7 +110,7 @@ func (s *Server) verifyStore(ctx context.Context, caller api.Caller, request api
 	last, _, found, err := db.Last(ctx, held.Log, math.MaxUint64)
 	cut := err != nil || (!found || last+1 < held.Seq) && held.Seq > 0 && held.Log == s.Logbook.Ledger.Head().Log && s.Notary.Agreed() && s.Storage.Sink.Quarantined() == 0
 	// It shows no record, so it goes ahead even when it cannot be recorded.
-	record := func() { _ = s.Logbook.RecordRead(caller.Peer, history.ReadNote{Topic: "verify", Auditor: true}, nil) }
+	record := func() { _ = s.recordRead(ctx, caller, history.ReadNote{Topic: "verify", Auditor: true}, nil) }
 	if cut {
 		defer record()
 	} else {

@@ -38,6 +38,7 @@ type Storage struct {
 	Sink     *clickhouse.Sink
 	Follower *derive.Follower
 	pool     store.Pool
+	suspect  chan struct{} // the embedded engine's files are due for a check
 }
 
 // Check fails for what no retry can mend.
@@ -52,20 +53,21 @@ func Check(server config.ClickHouse) (err error) {
 
 // New returns a storage that does nothing until Attach runs, and its sink and follower do.
 func New(o Options) *Storage {
-	s := &Storage{Options: o}
+	s := &Storage{Options: o, suspect: make(chan struct{}, 1)}
 	s.Follower = derive.NewFollower(&s.pool, s.Scope(), o.Log)
 	sink := clickhouse.Options{
-		Ledger: o.Logbook.Ledger, Store: &s.pool, Dir: o.Dir, Host: o.Logbook.Host, Log: o.Log,
+		Ledger: o.Logbook.Ledger, Store: &s.pool, Dir: o.Dir, Host: o.Logbook.Host, Scope: s.Scope(), Log: o.Log,
 		Gap: o.Logbook.Gap, Link: o.Logbook.Link, Stored: s.Follower.Stored,
-		Filled: func(ctx context.Context, db *store.DB, at ledger.Position) error {
-			return s.Follower.Exclusively(false, func() error {
-				return derive.Mend(ctx, store.Derived{DB: db, Log: at.Log}, record.Range{From: at.Seq, To: at.Seq + 1})
-			})
+		Filled: func(ctx context.Context, db *store.DB, log string, seqs record.Range) error {
+			return s.Follower.Exclusively(false, func() error { return derive.Mend(ctx, store.Derived{DB: db, Log: log}, seqs) })
 		},
 	}
-	if !s.Embedded() {
+	if s.Embedded() {
+		s.pool.OnDamage, s.Follower.Lost = s.suspectDamage, s.derivedLost
+	} else {
 		sink.Patience = 30 * time.Second
 	}
+	o.Logbook.Ledger.MendFrom(s.storedLeaves)
 	s.Sink = clickhouse.NewSink(sink)
 	return s
 }
@@ -94,9 +96,9 @@ func (s *Storage) Attach(ctx context.Context) error {
 }
 
 func (s *Storage) runOutside(ctx context.Context) error {
-	err := s.attach(ctx, func() (own, reader store.Target, err error) {
-		own, err = store.Outside(s.Server) // anew, in case the password file has changed
-		return own, own, err
+	err := s.attach(ctx, func() (store.Accounts, error) {
+		own, err := store.Outside(s.Server) // anew, in case the password file has changed
+		return own.Alone(), err
 	})
 	if err == nil {
 		<-ctx.Done()
@@ -114,11 +116,18 @@ func (s *Storage) runEmbedded(ctx context.Context, options engine.Options) error
 		ctx, cancel := context.WithCancel(ctx)
 		giveUp = cancel
 		attaching.Go(func() {
-			if err := s.attach(ctx, func() (own, reader store.Target, err error) {
-				return store.Embedded(e.Addr, e.AdminUser, e.AdminPassword), store.Embedded(e.Addr, e.ReaderUser, e.ReaderPassword), nil
-			}); err != nil {
+			// At its start the engine drops, in silence, the parts that it finds broken.
+			s.Sink.Recheck()
+			s.Follower.Recheck()
+			accounts := store.Accounts{
+				Own:    store.Embedded(e.Addr, e.AdminUser, e.AdminPassword),
+				Reader: store.Embedded(e.Addr, e.ReaderUser, e.ReaderPassword),
+				Users:  store.Embedded(e.Addr, engine.UsersAccount, e.ReaderPassword),
+			}
+			if err := s.attach(ctx, func() (store.Accounts, error) { return accounts, nil }); err != nil {
 				fail(err)
 			}
+			s.suspectDamage()
 		})
 	}, func() {
 		giveUp()
@@ -132,12 +141,12 @@ func (s *Storage) runEmbedded(ctx context.Context, options engine.Options) error
 }
 
 // attach tries until the store is attached or ctx ends.
-func (s *Storage) attach(ctx context.Context, targets func() (own, reader store.Target, err error)) error {
+func (s *Storage) attach(ctx context.Context, accounts func() (store.Accounts, error)) error {
 	for pause, said := pace.Doubling(100*time.Millisecond, 5*time.Second), false; ; {
-		own, reader, err := targets()
+		a, err := accounts()
 		if err == nil {
 			attempt, cancel := context.WithTimeout(ctx, time.Minute)
-			err = s.pool.Attach(attempt, own, reader)
+			err = s.pool.Attach(attempt, a)
 			cancel()
 		}
 		switch {
@@ -147,6 +156,7 @@ func (s *Storage) attach(ctx context.Context, targets func() (own, reader store.
 			return nil
 		case !said:
 			said = true
+			s.Logbook.Ledger.WaiveIndex()
 			s.Log.Warn("cannot use ClickHouse yet; records wait in the ledger", "error", err)
 		}
 	}

@@ -63,7 +63,7 @@ func (s *Storage) Err() error {
 func (s *Storage) CallsErr() error {
 	switch state := s.Follower.State(); {
 	case state.Err != nil:
-		return refusal.Unavailable.Errorf("the tables of calls and sessions cannot be brought up to date: %v; recording goes on", state.Err)
+		return refusal.Unavailable.Errorf("the tables of calls and sessions cannot be brought up to date: %w; recording goes on", state.Err)
 	case state.Rebuilding:
 		return refusal.Unavailable.Errorf("the tables of calls and sessions are being made from the records (%d%% done); recording goes on, so try again soon", 100*state.Done/max(state.Total, 1))
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/host/identity"
 
 	"github.com/tooltrail/tooltrail/internal/refusal"
+
+	"github.com/dustin/go-humanize"
 )
 
 // A Caller is the kernel's word on who is asking.
@@ -75,8 +77,17 @@ func (h Handler) For(may func(Caller) error) Handler {
 
 // ReadRequest reads a request's JSON.
 func ReadRequest(w http.ResponseWriter, r *http.Request, into any) error {
-	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, 64<<20), into); err != nil {
-		return refusal.Invalid.Errorf("the request is not valid, or is over 64 MiB")
+	return readUpTo(16<<10, w, r, into)
+}
+
+// ReadLargeRequest is for a request that may hold years of checkpoints. Only auditors may send one.
+func ReadLargeRequest(w http.ResponseWriter, r *http.Request, into any) error {
+	return readUpTo(64<<20, w, r, into)
+}
+
+func readUpTo(limit int64, w http.ResponseWriter, r *http.Request, into any) error {
+	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, limit), into); err != nil {
+		return refusal.Invalid.Errorf("the request is not valid, or is over %s", humanize.IBytes(uint64(limit)))
 	}
 	return nil
 }
@@ -111,6 +122,7 @@ type Status struct {
 	Records     uint64 `json:"records"`
 	Waiting     uint64 `json:"waiting"` // acknowledged and not yet in the store
 	SetAside    int    `json:"set_aside"`
+	Lost        uint64 `json:"lost"` // missing from the store, and from the ledger too
 	LedgerBytes int64  `json:"ledger_bytes"`
 	LedgerLimit int64  `json:"ledger_limit"`
 	DiskFree    uint64 `json:"disk_free"`

@@ -21,6 +21,19 @@ import (
 // ErrNoCollector means that nothing listens on the socket.
 var ErrNoCollector = errors.New("no collector is running")
 
+// ErrBrokeOff means that the connection ended before the answer did.
+var ErrBrokeOff = errors.New("the answer broke off, so it is not complete: the collector has stopped, or has cut off a reader that had paused or had too many connections")
+
+// brokenOff words the errors of a connection that has ended.
+func brokenOff(err error) error {
+	for _, ended := range []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE} {
+		if _, ofFile := errors.AsType[*fs.PathError](err); !ofFile && errors.Is(err, ended) {
+			return ErrBrokeOff
+		}
+	}
+	return err
+}
+
 // Dial connects to one of the collector's sockets, if the collector holds it.
 func Dial(ctx context.Context, p places.Places, socket string) (*net.UnixConn, error) {
 	var conn net.Conn
@@ -81,7 +94,7 @@ func (c Client) Do(ctx context.Context, method, path string, query url.Values, b
 	}
 	response, err := c.Transport.RoundTrip(request)
 	if err != nil || response.StatusCode == http.StatusOK {
-		return response, err
+		return response, brokenOff(err)
 	}
 	defer response.Body.Close()
 	message, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
@@ -104,7 +117,7 @@ func (c Client) call(ctx context.Context, method, path string, query url.Values,
 		return err
 	}
 	defer response.Body.Close()
-	return json.UnmarshalRead(response.Body, answer)
+	return brokenOff(json.UnmarshalRead(response.Body, answer))
 }
 
 // Close closes the client's idle connections, of which a user may have only a few.

@@ -90,5 +90,5 @@ func (c Client) Ask(ctx context.Context, q history.Question, take func(row []byt
 	if ctx.Err() != nil {
 		return history.End{}, ctx.Err()
 	}
-	return history.End{}, fmt.Errorf("the answer broke off, so it is not complete; the collector may have stopped: %w", cmp.Or(lines.Err(), io.ErrUnexpectedEOF))
+	return history.End{}, brokenOff(cmp.Or(lines.Err(), io.ErrUnexpectedEOF))
 }

@@ -82,7 +82,7 @@ func (c Client) Download(ctx context.Context, path string, request any, out io.W
 	}
 	defer response.Body.Close()
 	if _, err := io.Copy(out, response.Body); err != nil {
-		return err
+		return brokenOff(err)
 	}
 	if failure := response.Trailer.Get(ErrorTrailer); failure != "" {
 		return errors.New(failure)

@@ -10,8 +10,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,9 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 
 	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/durable"
+	"github.com/tooltrail/tooltrail/internal/host/state"
 )
 
 const (
@@ -29,6 +33,9 @@ const (
 	chunkBytes = 8 << 20
 	maxEntry   = 64 << 20
 )
+
+// Files are the patterns of the state folder's files that a backup holds.
+var Files = []string{"keys/*", state.BookFile, state.JournalFile, "refused/*"}
 
 // A Manifest is a backup's first entry.
 type Manifest struct {
@@ -101,7 +108,7 @@ type Reader struct {
 
 // Open reads a backup's manifest.
 func Open(in io.Reader) (*Reader, error) {
-	packed, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
+	packed, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxEntry))
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +124,7 @@ func Open(in io.Reader) (*Reader, error) {
 
 func (r *Reader) next() (name string, content []byte, err error) {
 	header, err := r.archive.Next()
-	if err != nil || header.Size > maxEntry {
+	if err != nil || header.Size < 0 || header.Size > maxEntry {
 		return "", nil, ErrDamaged
 	}
 	content = make([]byte, header.Size)
@@ -127,9 +134,9 @@ func (r *Reader) next() (name string, content []byte, err error) {
 	return header.Name, content, nil
 }
 
-// Unpack puts the files under state and passes the records on, a batch of one log
+// Unpack puts the files under dir and passes the records on, a batch of one log
 // at a time. Only when it returns nil is the backup known to be whole.
-func (r *Reader) Unpack(state string, take func(log string, frames []ledger.Frame) error) error {
+func (r *Reader) Unpack(dir string, take func(log string, frames []ledger.Frame) error) error {
 	for {
 		name, content, err := r.next()
 		folder, rest, _ := strings.Cut(name, "/")
@@ -140,8 +147,8 @@ func (r *Reader) Unpack(state string, take func(log string, frames []ledger.Fram
 				return ErrDamaged
 			}
 			return nil
-		case folder == "state" && fs.ValidPath(rest):
-			err = writeFile(filepath.Join(state, rest), content)
+		case folder == "state" && slices.ContainsFunc(Files, func(pattern string) bool { ok, _ := path.Match(pattern, rest); return ok && fs.ValidPath(rest) }):
+			err = durable.WriteFile(filepath.Join(dir, rest), content, 0o600)
 		case folder == "records":
 			var frames []ledger.Frame
 			if frames, err = split(content); err == nil {
@@ -155,10 +162,6 @@ func (r *Reader) Unpack(state string, take func(log string, frames []ledger.Fram
 			return err
 		}
 	}
-}
-
-func writeFile(path string, content []byte) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600))
 }
 
 // split returns a chunk's records. Of each leaf they have only leaf_check, as it was stored.

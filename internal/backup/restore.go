@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -29,7 +28,7 @@ var ErrNotEmbedded = errors.New("backups are of the embedded store; with clickho
 
 // Restore makes an empty state folder hold a backup, and returns the backup's manifest
 // and its number of records. Records go on in a new log, which is linked to the old:
-// the old one may have gone further, and its checkpoints must stay true.
+// the old one may have gone further, and its checkpoints must stay true. Root becomes the folder's owner for good.
 func Restore(ctx context.Context, p places.Places, settings config.Config, in io.Reader) (m Manifest, records int, err error) {
 	if settings.ClickHouse.DSN != "" {
 		return m, 0, ErrNotEmbedded
@@ -40,6 +39,9 @@ func Restore(ctx context.Context, p places.Places, settings config.Config, in io
 	}
 	host, err := store.HostName(settings)
 	if err != nil {
+		return m, 0, err
+	}
+	if err := becomeOwner(p.State); err != nil {
 		return m, 0, err
 	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(p.State), 0o755), os.MkdirAll(p.State, 0o700)); err != nil {
@@ -80,7 +82,7 @@ func Restore(ctx context.Context, p places.Places, settings config.Config, in io
 
 func unpack(ctx context.Context, source *Reader, host, folder string, target store.Target) (records int, err error) {
 	var pool store.Pool
-	if err := pool.Attach(ctx, target, target); err != nil {
+	if err := pool.Attach(ctx, target.Alone()); err != nil {
 		return 0, err
 	}
 	defer pool.Detach(nil)
@@ -101,29 +103,41 @@ func unpack(ctx context.Context, source *Reader, host, folder string, target sto
 		return 0, err
 	}
 	unused := l.Head().Log
-	// The new ledger must know every event, so that an import repeats none.
-	err = l.Fork(0, ledger.Seal(identity.OwnRecord(host, record.Link, source.Link), nil), conns.Own.Keys(ctx, record.Cond{}))
+	err = l.Fork(0, ledger.Seal(identity.OwnRecord(host, record.Link, source.Link), nil), func(func(ledger.Key, error) bool) {})
+	if err == nil { // the new ledger must know every event, so that an import repeats none
+		_, err = l.Reindex(conns.Own.Keys(ctx, record.Cond{}))
+	}
 	if err == nil {
 		err = derive.All(ctx, conns.Own, "", nil)
 	}
 	return records, errors.Join(err, l.Close(), os.RemoveAll(filepath.Join(dir, unused)))
 }
 
-// adopt moves what is staged into the state folder, and gives it to that folder's owner.
+// becomeOwner has root give up its rights for those of a folder's owner, who could otherwise
+// lead it anywhere with a link. It lasts for the rest of the process.
+func becomeOwner(folder string) error {
+	info, err := os.Lstat(folder)
+	if err != nil || os.Geteuid() != 0 {
+		return nil //nolint:nilerr // a folder that is missing will be the caller's
+	}
+	if info.Sys().(*syscall.Stat_t).Uid == 0 { // root's own link may lead to the service's folder
+		if info, err = os.Stat(folder); err != nil {
+			return err
+		}
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	if owner.Uid == 0 {
+		return nil
+	}
+	if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(owner.Gid)), syscall.Setuid(int(owner.Uid))); err != nil {
+		return fmt.Errorf("cannot act as the owner of %s: %w", folder, err)
+	}
+	return nil
+}
+
+// adopt moves what is staged into the state folder.
 func adopt(staged, folder string) error {
-	info, err := os.Stat(folder)
-	if err != nil {
-		return err
-	}
-	if owner := info.Sys().(*syscall.Stat_t); int(owner.Uid) != os.Geteuid() {
-		err = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
-			return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
-		})
-	}
-	entries, listing := os.ReadDir(staged)
-	if err := errors.Join(err, listing); err != nil {
-		return err
-	}
+	entries, err := os.ReadDir(staged)
 	for _, entry := range entries {
 		err = errors.Join(err, os.Rename(filepath.Join(staged, entry.Name()), filepath.Join(folder, entry.Name())))
 	}

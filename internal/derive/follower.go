@@ -13,18 +13,22 @@ import (
 
 // A Follower derives a collector's calls and sessions as its records reach the store.
 type Follower struct {
+	// Lost is set for the embedded engine. It is told that the tables have lost rows, and are made anew.
+	Lost func()
+
 	store *store.Pool
 	host  string // whose logs; empty for all
 	log   *slog.Logger
 
 	writing sync.Mutex // held by whatever writes the tables' rows
 
-	mu      sync.Mutex
-	state   State
-	asked   uint64 // how many times there has been news
-	served  uint64
-	latest  ledger.Position // the store has the records before it
-	changed chan struct{}
+	mu       sync.Mutex
+	state    State
+	asked    uint64 // how many times there has been news
+	served   uint64
+	rechecks uint64
+	latest   ledger.Position // the store has the records before it
+	changed  chan struct{}
 }
 
 // State is how far a follower has come.
@@ -116,7 +120,7 @@ func (f *Follower) round(ctx context.Context, db *store.DB) (err error) {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	f.mu.Lock()
-	asked, latest, rebuilding, began := f.asked, f.latest, f.state.Rebuilding, time.Now()
+	asked, latest, rebuilding, rechecks, began := f.asked, f.latest, f.state.Rebuilding, f.rechecks, time.Now()
 	f.mu.Unlock()
 	if rebuilding {
 		err = f.rebuild(ctx, db)
@@ -125,7 +129,7 @@ func (f *Follower) round(ctx context.Context, db *store.DB) (err error) {
 	}
 	if err == nil {
 		f.update(func() {
-			f.state = State{Rebuilding: latest.Log != "" && f.latest.Log != latest.Log, Behind: began}
+			f.state = State{Rebuilding: f.rechecks != rechecks || latest.Log != "" && f.latest.Log != latest.Log, Behind: began}
 			f.served = asked
 		})
 	}
@@ -135,6 +139,14 @@ func (f *Follower) round(ctx context.Context, db *store.DB) (err error) {
 func (f *Follower) rebuild(ctx context.Context, db *store.DB) error {
 	if err := db.CheckCurrent(ctx); err != nil {
 		return err
+	}
+	if lost, err := f.lostRows(ctx, db); err != nil {
+		return err
+	} else if lost {
+		f.Lost()
+		if err := db.Recreate(ctx); err != nil {
+			return err
+		}
 	}
 	said := time.Now()
 	return All(ctx, db, f.host, func(done, total uint64) {
@@ -146,13 +158,30 @@ func (f *Follower) rebuild(ctx context.Context, db *store.DB) error {
 	})
 }
 
+// lostRows reports whether the embedded engine has lost rows that were derived, as it does in silence when their files are damaged.
+func (f *Follower) lostRows(ctx context.Context, db *store.DB) (lost bool, err error) {
+	if f.Lost == nil {
+		return false, nil
+	}
+	logs, err := db.DerivedLogs(ctx, f.host)
+	for i := 0; i < len(logs) && err == nil && !lost; i++ {
+		lost, err = store.Derived{DB: db, Log: logs[i]}.Lacking(ctx)
+	}
+	return lost, err
+}
+
 // Exclusively runs work, which may write the tables' rows, between the follower's own steps.
 // If work empties them, the follower fills them again.
 func (f *Follower) Exclusively(empties bool, work func() error) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	if empties {
-		f.update(func() { f.state, f.asked = State{Rebuilding: true}, f.asked+1 })
+		f.Recheck()
 	}
 	return work()
+}
+
+// Recheck has the follower make sure of the tables again, as at the start.
+func (f *Follower) Recheck() {
+	f.update(func() { f.state, f.asked, f.rechecks = State{Rebuilding: true}, f.asked+1, f.rechecks+1 })
 }

@@ -61,8 +61,9 @@ type pages struct {
 // A Book is the collector's own memory of holds and erasures. It is not read back
 // from the store, where whoever can insert could forge it.
 type Book struct {
-	path string
-	mu   sync.RWMutex
+	path   string
+	mu     sync.RWMutex
+	absent bool // there was no file, and the store has not been asked whether there should be
 	pages
 	selected []record.Cond // by each of Rules, and by no hold
 }
@@ -84,8 +85,9 @@ func OpenBook(path string) (*Book, error) {
 		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s, which lists the holds and erasures, cannot be read; restore it from a backup: %w", path, err)
+		return nil, fmt.Errorf("%s, which lists the holds and erasures, cannot be read; restore it from a backup, or remove it to have the holds taken from the record: %w", path, err)
 	}
+	b.absent = err != nil
 	b.compile()
 	return b, nil
 }
@@ -108,10 +110,17 @@ func (b *Book) change(edit func(*pages)) error {
 		err = durable.WriteFile(b.path, text, 0o600)
 	}
 	if err == nil {
-		b.pages = next
+		b.pages, b.absent = next, false
 		b.compile()
 	}
 	return err
+}
+
+// Absent reports whether the book waits for Remover.Recover.
+func (b *Book) Absent() bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.absent
 }
 
 // Holds returns the holds in force.

@@ -69,6 +69,11 @@ func (t Topic) AboutCalls() bool {
 	return slices.Contains([]Topic{OfCalls, OfExport, OfFindings, OfChanges, OfTail, OfCounts, OfCoverage, OfSessions, OfTimeline}, t)
 }
 
+// ListsCalls reports whether the answer is whole calls, which are read a page at a time.
+func (t Topic) ListsCalls() bool {
+	return slices.Contains([]Topic{OfCalls, OfExport, OfFindings, OfTail, OfTimeline}, t)
+}
+
 // Check returns a refusal if the question's form is not valid.
 func (q Question) Check() error {
 	known := q.Topic.AboutCalls() || q.Topic.ForAuditors() != "" || q.Topic == OfSecrets || q.Topic == OfClients

@@ -1,10 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,6 +22,10 @@ const groupBytes = 2 << 20 // so that one commit never keeps a hook waiting long
 var (
 	ErrFull   = errors.New("the ledger is at its size limit (limits.ledger), because ClickHouse is behind")
 	ErrClosed = errors.New("the collector is stopping")
+	// ErrIndexing holds back events that may be repeats, until Reindex.
+	ErrIndexing = errors.New("the index of seen events is being made from the store, and without it these could be stored twice; try again soon")
+	// ErrBroken means that the ledger takes no more until it is opened again.
+	ErrBroken = errors.New("the ledger cannot go on")
 )
 
 // A Key names an event for ever: a second with the same key is a repeat.
@@ -31,7 +38,8 @@ type Key struct {
 type Entry struct {
 	Key
 	record.Draft
-	backfill bool
+	backfill  bool
+	mayRepeat bool // it is no hook's first try
 }
 
 // Seal salts and encodes a record, using buf's memory if it is large enough.
@@ -41,7 +49,8 @@ func Seal(r *record.Record, buf []byte) Entry {
 		rand.Read(salt[:])
 		r.Salt = string(salt[:])
 	}
-	return Entry{Key{r.UID, r.ID}, r.Draft(buf), !r.Live() && r.Route != record.RouteCollector}
+	own := r.Route == record.RouteCollector
+	return Entry{Key{r.UID, r.ID}, r.Draft(buf), !r.Live() && !own, r.Route != record.RouteSocket && !own}
 }
 
 type request struct {
@@ -96,6 +105,10 @@ func (l *Ledger) commitLoop() {
 			r.done <- r.run()
 			continue
 		}
+		if l.index.holdsBack() && slices.ContainsFunc(r.entries, func(e Entry) bool { return e.mayRepeat }) {
+			r.done <- ErrIndexing
+			r = &request{done: make(chan error, 1)} // so that those who wait are still flushed
+		}
 		group = append(group, r)
 		for i := range r.entries {
 			size += len(r.entries[i].Body)
@@ -115,6 +128,8 @@ func (l *Ledger) commit(group []*request) error {
 		return nil
 	case l.broken != nil:
 		return l.broken
+	case l.seen.changed():
+		return l.reopenIndex()
 	case l.segments[len(l.segments)-1].bytes >= l.segmentBytes():
 		if err := l.roll(); err != nil {
 			return err
@@ -149,8 +164,11 @@ func (l *Ledger) commit(group []*request) error {
 	if cap(frames) <= 2*groupBytes {
 		l.frames = frames
 	}
-	if err != nil || len(leaves) == 0 {
-		return err
+	if err != nil {
+		l.seen.forget(keys)
+		return errors.Join(err, l.reopenIndex())
+	} else if len(leaves) == 0 {
+		return l.checkActive()
 	}
 	if err := l.write(frames); err != nil {
 		l.seen.forget(keys)
@@ -172,12 +190,33 @@ func (l *Ledger) write(frames []byte) error {
 		err = syscall.Fdatasync(int(l.active.Fd()))
 	}
 	if err == nil {
-		return nil
+		return l.checkActive()
 	}
 	if undo := l.active.Truncate(end); undo != nil {
-		l.broken = fmt.Errorf("the ledger cannot undo a failed write; restart the collector: %w", undo)
+		l.broken = fmt.Errorf("%w: a failed write cannot be undone: %w", ErrBroken, undo)
 	}
 	return fmt.Errorf("writing the ledger: %w", err)
+}
+
+// checkActive makes sure that the next start would find the file that is being written.
+func (l *Ledger) checkActive() error {
+	path := l.segments[len(l.segments)-1].path
+	open, err := l.active.Stat()
+	if named, _ := os.Stat(path); err == nil && !os.SameFile(open, named) {
+		l.broken = fmt.Errorf("%w: %s was removed or replaced", ErrBroken, path)
+	}
+	return cmp.Or(l.broken, err)
+}
+
+// Check looks at the ledger's files, as each append does. After ErrBroken it must be opened again.
+func (l *Ledger) Check() error {
+	return l.exclusively(func() error {
+		if err := l.checkActive(); err != nil || !l.seen.changed() {
+			return err
+		}
+		_ = l.reopenIndex() // it only says that an append must be tried again
+		return l.broken
+	})
 }
 
 func (l *Ledger) segmentBytes() int64 { return min(16<<20, l.maxBytes/8) }
@@ -187,7 +226,10 @@ func (l *Ledger) roll() error {
 	if l.segments[len(l.segments)-1].first == l.head.Seq {
 		return nil
 	}
-	if err := errors.Join(l.tree.sync(), l.seen.flush()); err != nil {
+	if err := l.checkActive(); err != nil {
+		return err
+	}
+	if err := errors.Join(l.tree.sync(), l.seen.flush(l.head)); err != nil {
 		return fmt.Errorf("closing a segment of the ledger: %w", err)
 	}
 	next, file, err := createSegment(l.tree.dir, l.head.Seq)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/tooltrail/tooltrail/internal/record"
+
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 // Fork leaves the current log, because the store holds other records under its
@@ -17,7 +19,6 @@ import (
 // will be taken again. If Fork fails or is cut short, the old log stays current.
 func (l *Ledger) Fork(agreed uint64, link Entry, held iter.Seq2[Key, error]) error {
 	return l.exclusively(func() error {
-		parent := l.head.Log
 		carry, err := l.keysFrom(agreed)
 		if err != nil {
 			return err
@@ -25,31 +26,28 @@ func (l *Ledger) Fork(agreed uint64, link Entry, held iter.Seq2[Key, error]) err
 		for key, err := range held {
 			delete(carry, key)
 			if l.seen.fresh[key] = struct{}{}; err == nil && len(l.seen.fresh) >= 1<<16 {
-				err = l.seen.flush()
+				err = l.seen.flush(l.head)
 			}
 			if err != nil {
 				return err
 			}
 		}
 		log := newLogID()
-		if err := errors.Join(l.seen.flush(), l.tree.sync(), l.writeFork(log, agreed, link, carry)); err != nil {
+		if err := errors.Join(l.seen.flush(l.head), l.tree.sync(), l.writeFork(log, agreed, link, carry)); err != nil {
 			return errors.Join(fmt.Errorf("opening a new log: %w", err), os.RemoveAll(filepath.Join(l.dir, log)))
 		}
 		if err := l.setCurrent(log); err != nil {
 			return err
 		}
-		segments := l.segments
-		if _, err := l.openLog(log, false); err != nil {
-			l.broken = fmt.Errorf("opening the new log failed; restart the collector: %w", err)
+		segments, old := l.segments, l.tree
+		if _, _, err := l.openLog(log); err != nil {
+			l.broken = fmt.Errorf("%w: the new log does not open: %w", ErrBroken, err)
 			return l.broken
 		}
 		// The old tree stays, cut to what the store agrees with. Its records are all in the store or the new log.
-		for level := range l.tree.files {
-			path := filepath.Join(l.dir, parent, fmt.Sprintf("hashes.%d", level))
-			err = errors.Join(err, os.Truncate(path, int64(agreed>>(level*tileHeight))*32))
-		}
+		err = errors.Join(old.leaves.Truncate(int64(agreed)*tlog.HashSize), old.roots.Truncate(int64(agreed/tileWidth)*tlog.HashSize))
 		for _, s := range segments {
-			err = errors.Join(err, os.Remove(s.path))
+			err = errors.Join(err, unlessGone(os.Remove(s.path)))
 		}
 		return err
 	})

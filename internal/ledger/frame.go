@@ -27,7 +27,9 @@ type Frame struct {
 	Body []byte // for record.Record.Decode; it may be kept
 }
 
-func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
 func appendFrame(b []byte, f Frame) []byte {
 	b = binary.BigEndian.AppendUint32(append(b, marker...), uint32(frameFixed+len(f.Body)))

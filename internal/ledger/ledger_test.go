@@ -33,7 +33,13 @@ func opened(t *testing.T, dir string, maxBytes int64) (*Ledger, Recovery) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { l.Close() })
+	l.WaiveIndex()
 	return l, recovery
+}
+
+func release(l *Ledger, held Position, tight bool) error {
+	spare, err := l.Spare(held, tight)
+	return errors.Join(err, l.Release(Position{held.Log, spare.To}))
 }
 
 func mustAdd(t *testing.T, l *Ledger, entries []Entry, want int) {
@@ -96,7 +102,7 @@ func TestRepeatsAreKnownAfterTheirSegmentsAreGone(t *testing.T) {
 	l, _ := opened(t, dir, 1<<20)
 	for n := 0; n < 20000; n += 1000 {
 		mustAdd(t, l, numbered(1, n, n+1000), 1000)
-		if err := l.Release(l.Head(), false); err != nil {
+		if err := release(l, l.Head(), false); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -118,10 +124,10 @@ func TestFullUntilReleased(t *testing.T) {
 	for ; err == nil; n += 100 {
 		_, err = l.Append(numbered(1, n, n+100)...)
 	}
-	if !errors.Is(err, ErrFull) || l.Release(Position{Log: l.Head().Log}, true) != nil || l.Bytes() < 1<<20 {
+	if !errors.Is(err, ErrFull) || release(l, Position{Log: l.Head().Log}, true) != nil || l.Bytes() < 1<<20 {
 		t.Fatalf("got %v with %d bytes", err, l.Bytes())
 	}
-	if err := l.Release(l.Head(), false); err != nil {
+	if err := release(l, l.Head(), false); err != nil {
 		t.Fatal(err)
 	}
 	mustAdd(t, l, numbered(1, n-100, n), 100)
@@ -155,6 +161,9 @@ func TestDamage(t *testing.T) {
 				os.Remove(filepath.Join(filepath.Dir(path), "hashes.0"))
 			}
 			l, found := opened(t, dir, 1<<30)
+			if _, err := l.Reindex(keysOf(nil)); err != nil {
+				t.Fatal(err)
+			}
 			mustAdd(t, l, numbered(1, 10, 11), 1)
 			numbers, lost := numbersIn(t, l)
 			if len(numbers) != c.records || !slices.Equal(lost, c.lost) || found.TornBytes > 0 != c.torn || found.DamagedBytes > 0 != c.middle {
@@ -165,11 +174,11 @@ func TestDamage(t *testing.T) {
 }
 
 func TestTreeAgreesWithTlog(t *testing.T) {
-	tree, err := OpenTree(t.TempDir())
+	tree, err := openTree(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer tree.Close()
+	defer tree.close()
 	var stored []tlog.Hash
 	plain := tlog.HashReaderFunc(func(indexes []int64) (hashes []tlog.Hash, _ error) {
 		for _, i := range indexes {
@@ -185,6 +194,9 @@ func TestTreeAgreesWithTlog(t *testing.T) {
 			want, _ := tlog.TreeHash(n+1, plain)
 			if got, err := tlog.TreeHash(n+1, tree); got != want || err != nil {
 				t.Fatalf("size %d: got %v, %v, want %v", n+1, got, err, want)
+			}
+			if path, err := tlog.ProveRecord(n+1, n, tree); err != nil || tlog.CheckRecord(path, n+1, want, n, leaf) != nil {
+				t.Fatalf("size %d: no proof: %v", n+1, err)
 			}
 		}
 	}

@@ -33,6 +33,7 @@ func (l *Ledger) Cursor(name string) Position {
 // since it overwrites in place without an fsync: it survives a killed process,
 // and a power cut may move it back.
 func (l *Ledger) SaveCursor(name string, p Position) error {
+	_ = os.Mkdir(filepath.Join(l.dir, "cursors"), 0o700) // in case it was removed
 	file, err := os.OpenFile(filepath.Join(l.dir, "cursors", name), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

@@ -3,67 +3,109 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/tooltrail/tooltrail/internal/proof"
 	"github.com/tooltrail/tooltrail/internal/record"
 )
 
-const tileHeight = 8
+const (
+	tileHeight = 8
+	tileWidth  = 1 << tileHeight
+	// stretch is how many leaves are read or mended at once.
+	stretch = 64 * tileWidth
+)
 
-// A Tree holds the hashes of one log's Merkle tree, which outlive its segments.
-// The file hashes.0 has the leaves; hashes.1 and hashes.2 have the roots of each
-// 256 and 65,536 of them, and are made when they are first needed. A leaf that
-// was lost together with its record is all zeros. It is safe for concurrent use.
+// A Tree is one log's Merkle tree, which outlives its segments. It is safe for concurrent use.
+//
+// What gets signed is in memory: it starts as the last checkpoint, and grows by each record.
+// The files are a cache for proofs, and whatever is read from them is checked against that.
 type Tree struct {
-	dir     string
+	dir    string
+	copies func(record.Range) []tlog.Hash // of leaves, from elsewhere; zeros where there is none
+
 	mu      sync.Mutex
-	files   [3]*os.File
-	counts  [3]uint64
-	pending []byte // leaves that a full disk kept from hashes.0
+	leaves  hashFile    // hashes.0. A leaf that was lost together with its record is all zeros.
+	roots   hashFile    // hashes.1, of each tile of leaves
+	pending []tlog.Hash // the last leaves, which a full disk has kept from their file
+	whole   proof.Run
+	later   []tlog.Hash // the roots of the tiles since signed
+	unknown record.Range
+
+	signed  proof.Subtrees // the checkpoint that it started from
+	loading sync.Mutex
+	earlier []tlog.Hash // the roots of the tiles within signed, once they are needed
 }
 
-// OpenTree opens the tree in a log's folder.
-func OpenTree(dir string) (*Tree, error) {
-	t := &Tree{dir: dir}
-	for level := range t.files {
-		file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf("hashes.%d", level)), os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, errors.Join(err, t.Close())
-		}
-		t.files[level] = file
-		info, err := file.Stat()
-		if err != nil {
-			return nil, errors.Join(err, t.Close())
-		}
-		// A power cut can leave zeros at the end.
-		for t.counts[level] = uint64(info.Size() / tlog.HashSize); t.counts[level] > 0; t.counts[level]-- {
-			if last, err := t.read(level, t.counts[level]-1, 1); err != nil || last[0] != (tlog.Hash{}) {
-				break
-			}
-		}
+func openTree(dir string) (t *Tree, err error) {
+	t = &Tree{dir: dir}
+	if t.leaves, err = openHashes(filepath.Join(dir, "hashes.0")); err != nil {
+		return nil, err
+	}
+	if t.roots, err = openHashes(filepath.Join(dir, "hashes.1")); err != nil {
+		return nil, errors.Join(err, t.leaves.Close())
 	}
 	return t, nil
 }
 
-// Close closes the tree's files.
-func (t *Tree) Close() (err error) {
-	for _, file := range t.files {
-		if file != nil {
-			err = errors.Join(err, file.Close())
+func (t *Tree) close() error { return errors.Join(t.leaves.Close(), t.roots.Close()) }
+
+// begin starts from a checkpoint, or from nothing, and takes the leaves up to size from the files.
+func (t *Tree) begin(signed proof.Run, size uint64) {
+	t.whole, t.signed = signed, signed.Subtrees()
+	for from := signed.Size(); from < size; from = t.whole.Size() {
+		leaves := t.leaves.read(record.Range{From: from, To: min(size, from-from%tileWidth+tileWidth)})
+		if slices.Contains(leaves, tlog.Hash{}) {
+			root := t.roots.read(record.Range{From: from / tileWidth, To: from/tileWidth + 1})[0]
+			if len(leaves) == tileWidth && root != (tlog.Hash{}) {
+				t.whole.Add(proof.Subtree{From: from, Height: tileHeight, Hash: root}, t.made)
+				continue
+			}
+		}
+		for _, leaf := range leaves {
+			seq := t.whole.Size()
+			if leaf == (tlog.Hash{}) {
+				if t.unknown.To == 0 {
+					t.unknown.From = seq
+				}
+				t.unknown.To = seq + 1
+			}
+			t.whole.Add(proof.Subtree{From: seq, Hash: leaf}, t.made)
 		}
 	}
-	return err
+}
+
+func (t *Tree) made(s proof.Subtree) {
+	if s.Height == tileHeight {
+		t.later = append(t.later, s.Hash)
+		_ = t.roots.write(s.From/tileWidth, s.Hash) // it can be made again
+	}
+}
+
+// Unknown spans the leaves since the last checkpoint that were lost together with their records. They
+// count as zeros, which is false if the store has those records, so nothing is signed until Accept.
+func (t *Tree) Unknown() record.Range {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.unknown
+}
+
+// Accept says that the store has none of the unknown records.
+func (t *Tree) Accept() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unknown = record.Range{}
 }
 
 // Size returns the number of leaves.
 func (t *Tree) Size() uint64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.counts[0] + uint64(len(t.pending)/tlog.HashSize)
+	return t.whole.Size()
 }
 
 // add appends leaves whose records are durable. So a leaf with no record means
@@ -71,136 +113,74 @@ func (t *Tree) Size() uint64 {
 func (t *Tree) add(leaves ...tlog.Hash) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for i := range leaves {
-		t.pending = append(t.pending, leaves[i][:]...)
+	for _, leaf := range leaves {
+		t.whole.Add(proof.Subtree{From: t.whole.Size(), Hash: leaf}, t.made)
 	}
+	t.pending = append(t.pending, leaves...)
 	_ = t.writePending()
 }
 
+func (t *Tree) written() uint64 { return t.whole.Size() - uint64(len(t.pending)) }
+
 func (t *Tree) writePending() error {
-	if _, err := t.files[0].WriteAt(t.pending, int64(t.counts[0])*tlog.HashSize); err != nil {
-		return err
+	err := t.leaves.write(t.written(), t.pending...)
+	if err == nil {
+		t.pending = t.pending[:0]
 	}
-	t.counts[0] += uint64(len(t.pending) / tlog.HashSize)
-	t.pending = t.pending[:0]
-	return nil
-}
-
-// restore makes sure of one leaf, while the ledger is opened.
-func (t *Tree) restore(seq uint64, leaf tlog.Hash) error {
-	if have, err := t.read(0, seq, 1); err != nil || have[0] != leaf {
-		if _, err := t.files[0].WriteAt(leaf[:], int64(seq)*tlog.HashSize); err != nil {
-			return err
-		}
-	}
-	t.counts[0] = max(t.counts[0], seq+1)
-	return nil
-}
-
-// fillTo makes the tree at least size long, while the ledger is opened.
-func (t *Tree) fillTo(size uint64) error {
-	if size <= t.counts[0] {
-		return nil
-	}
-	return t.restore(size-1, tlog.Hash{})
+	return err
 }
 
 func (t *Tree) sync() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return errors.Join(t.writePending(), t.files[0].Sync())
+	return errors.Join(t.writePending(), t.leaves.Sync(), t.roots.Sync())
 }
 
-func (t *Tree) read(level int, from, n uint64) ([]tlog.Hash, error) {
-	hashes, b := make([]tlog.Hash, n), make([]byte, n*tlog.HashSize)
-	written := n
-	if level == 0 && len(t.pending) > 0 && from+n > t.counts[0] {
-		written = t.counts[0] - min(from, t.counts[0])
-		copy(b[written*tlog.HashSize:], t.pending[(from+written-t.counts[0])*tlog.HashSize:])
-	}
-	if _, err := t.files[level].ReadAt(b[:written*tlog.HashSize], int64(from)*tlog.HashSize); err != nil {
-		return nil, fmt.Errorf("reading the tree's hashes: %w", err)
-	}
-	for i := range hashes {
-		hashes[i] = tlog.Hash(b[i*tlog.HashSize:])
-	}
-	return hashes, nil
-}
-
-// Leaves returns the leaf hashes of a range of records.
+// Leaves returns the leaf hashes of a range of records. Those that are damaged, and cannot be mended, are zeros.
 func (t *Tree) Leaves(r record.Range) ([]tlog.Hash, error) {
 	if r.From > r.To || r.To > t.Size() {
 		return nil, fmt.Errorf("the tree has no records %d to %d", r.From, r.To)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.read(0, r.From, r.To-r.From)
+	leaves, _ := t.mended(r)
+	return leaves, nil
 }
 
-// ReadHashes implements tlog.HashReader.
+// ReadHashes implements tlog.HashReader. The hashes of a checkpoint of the whole tree need no file.
 func (t *Tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
-	size, hashes := t.Size(), make([]tlog.Hash, len(indexes))
+	t.mu.Lock()
+	size, known := t.whole.Size(), append(t.whole.Subtrees(), t.signed...)
+	t.mu.Unlock()
+	hashes := make([]tlog.Hash, len(indexes))
 	for i, index := range indexes {
 		height, n := tlog.SplitStoredHashIndex(index)
-		if uint64(n+1)<<height > size {
+		r := record.Range{From: uint64(n) << height, To: uint64(n+1) << height}
+		var below []tlog.Hash
+		sound := true
+		switch at := slices.IndexFunc(known, func(s proof.Subtree) bool { return s.From == r.From && s.Height == height }); {
+		case r.To > size:
 			return nil, fmt.Errorf("the tree of %d records has no hash %d", size, index)
+		case at >= 0:
+			below = []tlog.Hash{known[at].Hash}
+		case height >= tileHeight:
+			below, sound = t.tileRoots(r.From/tileWidth, r.To/tileWidth)
+		default:
+			below, sound = t.mended(r)
 		}
-		var err error
-		if hashes[i], err = t.subtree(height, uint64(n)); err != nil {
-			return nil, err
+		if !sound {
+			return nil, fmt.Errorf("%w, and the store cannot make up for that near record %d; `tooltrail verify` checks the records without them", ErrHashes, r.From)
 		}
+		hashes[i] = fold(below)
 	}
 	return hashes, nil
 }
 
-// subtree returns the root of the nth complete subtree of the given height.
-func (t *Tree) subtree(height int, n uint64) (tlog.Hash, error) {
-	level := min(height/tileHeight, len(t.files)-1)
-	width := uint64(1) << (height - level*tileHeight)
-	for {
-		// The lock is let go between steps, so that catching up holds no commit back.
-		t.mu.Lock()
-		if level == 0 || t.counts[level] >= (n+1)*width {
-			defer t.mu.Unlock()
-			hashes, err := t.read(level, n*width, width)
-			return fold(hashes), err
-		}
-		err := t.extend(level)
-		t.mu.Unlock()
-		if err != nil {
-			return tlog.Hash{}, err
-		}
-	}
-}
+// ErrHashes means that a proof cannot be made, which says nothing against the records.
+var ErrHashes = errors.New("the ledger's files hashes.0 and hashes.1 are damaged")
 
-// extend adds one hash to a level, or to the one below if that is short.
-func (t *Tree) extend(level int) error {
-	const width = 1 << tileHeight
-	n := t.counts[level]
-	if level > 1 && t.counts[level-1] < (n+1)*width {
-		return t.extend(level - 1)
-	}
-	hashes, err := t.read(level-1, n*width, width)
-	if err != nil {
-		return err
-	}
-	root := fold(hashes)
-	if _, err := t.files[level].WriteAt(root[:], int64(n)*tlog.HashSize); err != nil {
-		return err
-	}
-	t.counts[level]++
-	return nil
-}
-
-// fold returns the root over a power of two of hashes, which it overwrites.
+// fold returns the root over a power of two of hashes.
 func fold(hashes []tlog.Hash) tlog.Hash {
-	if len(hashes) == 0 {
-		return tlog.Hash{}
+	if len(hashes) == 1 {
+		return hashes[0]
 	}
-	for n := len(hashes) / 2; n > 0; n /= 2 {
-		for i := range n {
-			hashes[i] = tlog.NodeHash(hashes[2*i], hashes[2*i+1])
-		}
-	}
-	return hashes[0]
+	return tlog.NodeHash(fold(hashes[:len(hashes)/2]), fold(hashes[len(hashes)/2:]))
 }

@@ -44,6 +44,9 @@ type CheckpointNote struct {
 	Subtrees []tlog.Hash `json:"subtrees"`
 }
 
+// Signed returns the tree that the checkpoint at a seq has signed.
+func (n CheckpointNote) Signed(seq uint64) (Run, error) { return runOf(seq, n.Subtrees) }
+
 // A Signer holds a collector's private key.
 type Signer struct {
 	signer note.Signer

@@ -78,6 +78,14 @@ func (r Run) Subtrees() (all Subtrees) {
 	return all
 }
 
+// Size returns the seq after the run's last record.
+func (r Run) Size() uint64 {
+	if r.hashes == nil {
+		return 0
+	}
+	return r.hashes.End()
+}
+
 // root is the hash of a whole tree, if the run covers one from its start, and otherwise zero.
 func (r Run) root() (root tlog.Hash) {
 	if r.hashes == nil || r.hashes.End() == 0 {

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -73,7 +74,8 @@ func (s *survey) addNote(l *log, seq uint64, kind string, text []byte) {
 	case record.Gap:
 		var gap record.GapNote
 		if json.Unmarshal(text, &gap) == nil && gap.To > gap.From {
-			l.gaps = append(l.gaps, gap)
+			of := cmp.Or(s.logs[gap.Log], l)
+			of.gaps = append(of.gaps, gap)
 		}
 	case record.Link:
 		var link record.LinkNote

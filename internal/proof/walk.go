@@ -191,7 +191,9 @@ func (w *walk) missing(to uint64) {
 	}
 	w.problem(Missing, w.next, to, detail)
 	for w.writer != nil && w.next < min(to, w.writer.Tree.Size()) && w.err == nil {
-		w.add(Subtree{From: w.next, Hash: w.sealedLeaf(w.next)})
+		sealed := w.sealedLeaf(w.next)
+		w.spoilt = w.spoilt || sealed == tlog.Hash{}
+		w.add(Subtree{From: w.next, Hash: sealed})
 	}
 	w.next, w.spoilt, w.previous = to, w.spoilt || w.next < to, 0
 }
@@ -241,7 +243,7 @@ func (w *walk) checkpoint(seq uint64, text string) {
 	var note CheckpointNote
 	_ = json.Unmarshal([]byte(text), &note) // which leaves no signature
 	c, err := OpenCheckpoint(note.Checkpoint, w.keys...)
-	signed, misfit := runOf(seq, note.Subtrees)
+	signed, misfit := note.Signed(seq)
 	if err != nil && w.Key == "" {
 		w.Unsigned++
 		return // finish says so, once

@@ -4,7 +4,8 @@ package record
 type GapNote struct {
 	Cause  string `json:"cause"`
 	Detail string `json:"detail"`
-	// The records from From up to To, if the gap is in this log.
+	// The records from From up to To, if the gap is in a log: this one, or the earlier one that Log names.
+	Log  string `json:"log,omitzero"`
 	From uint64 `json:"from,omitzero"`
 	To   uint64 `json:"to,omitzero"`
 	// How many events, and whose, where that is known.
@@ -20,6 +21,7 @@ const (
 	GapLost       = "records_lost"    // sealed, but gone from the ledger before the store had them
 	GapRefused    = "records_refused" // sealed, but set aside because the store refuses them
 	GapResent     = "store_behind"    // the store lost records, which are sent again
+	GapState      = "state_damage"    // a file of the state folder was lost or damaged
 	GapVacuumed   = "journal_vacuumed"
 	GapSuppressed = "journal_suppressed"
 	GapSpoolFull  = "spool_full"

@@ -171,12 +171,6 @@ type Stored struct {
 	Check uint32 // the LeafCheck that was stored beside it
 }
 
-// A Range is the records of a log from From up to, but not including, To.
-type Range struct {
-	From uint64 `json:"from"`
-	To   uint64 `json:"to"`
-}
-
 // A LogSummary is what the store says of a log. None of it is proved.
 type LogSummary struct {
 	Log, Host    string

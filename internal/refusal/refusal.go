@@ -20,15 +20,16 @@ const (
 
 // An Error is a refusal.
 type Error struct {
-	Kind    Kind
-	Message string
+	Kind  Kind
+	Cause error // with the whole text
 }
 
-func (e *Error) Error() string { return e.Message }
+func (e *Error) Error() string { return e.Cause.Error() }
+func (e *Error) Unwrap() error { return e.Cause }
 
 // Errorf returns a refusal of this kind.
 func (k Kind) Errorf(format string, args ...any) error {
-	return &Error{k, fmt.Sprintf(format, args...)}
+	return &Error{k, fmt.Errorf(format, args...)}
 }
 
 // KindOf returns the kind of a refusal, or zero for any other error.

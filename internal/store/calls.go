@@ -138,7 +138,7 @@ func (p *plan) fetchSome(ctx context.Context, refs []ref, take func([]CallRow) e
 	var rows []CallRow
 	for len(refs) > 0 {
 		n, index := 0, map[place]int{}
-		for size := uint64(0); n < len(refs) && size < usualWindow; n++ {
+		for size := uint64(0); n < len(refs) && size < p.DB.window; n++ {
 			size += min(refs[n].bytes, mostInput) + 2*rowOverhead
 			index[refs[n].place] = n
 		}

@@ -16,7 +16,7 @@ import (
 func Copy(ctx context.Context, source, target Target, progress func(done, total int64), added func(Derived, record.Range) error) (copied int64, err error) {
 	var pools [2]Pool
 	for i, t := range []Target{source, target} {
-		if err := pools[i].Attach(ctx, t, t); err != nil {
+		if err := pools[i].Attach(ctx, t.Alone()); err != nil {
 			return 0, err
 		}
 		defer pools[i].Detach(nil)

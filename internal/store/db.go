@@ -21,6 +21,9 @@ import (
 // A DB is a pool of connections to one server, with one account.
 type DB struct {
 	driver.Conn
+	onDamage func()
+	limits   clickhouse.Settings // sent with each read
+	window   uint64              // about how many bytes of rows are in memory at once
 
 	mu      sync.Mutex
 	allowed map[string]bool // the preferences that the account may set; nil until it is known
@@ -40,6 +43,9 @@ var preferences = clickhouse.Settings{
 	"max_block_size":                              0, // set for wide rows alone
 }
 
+// userLimits bound each query for an ordinary user, where the account may set them. On the embedded engine it has its own instead.
+var userLimits = clickhouse.Settings{"max_execution_time": 60, "max_memory_usage": 1 << 30}
+
 // Settings that every supported server has, and without which a statement would do something else.
 var (
 	insertSettings = clickhouse.Settings{
@@ -50,6 +56,7 @@ var (
 	}
 	mutationSettings = clickhouse.Settings{"mutations_sync": 2}
 	schemaSettings   = clickhouse.Settings{"alter_sync": 0} // an index is dropped in the background
+	checkSettings    = clickhouse.Settings{"check_query_single_value_result": 0, "max_threads": 1}
 	confinedSettings = clickhouse.Settings{"readonly": 1, "allow_ddl": 0, "max_execution_time": 300, "max_memory_usage": 4 << 30}
 )
 
@@ -57,13 +64,15 @@ var (
 const wideBlock = 1024
 
 func (db *DB) preferred(ctx context.Context, wide bool) (clickhouse.Settings, error) {
+	settings := maps.Clone(preferences)
+	maps.Copy(settings, db.limits)
 	db.mu.Lock()
 	allowed := db.allowed
 	db.mu.Unlock()
 	if allowed == nil {
 		var names []string
 		err := db.scan(ctx, nil, sql("SELECT groupArray(name) FROM system.settings WHERE name IN ? AND NOT readonly AND getSetting('readonly') != 1",
-			slices.Collect(maps.Keys(preferences))), []any{&names}, func() error { return nil })
+			slices.Collect(maps.Keys(settings))), []any{&names}, func() error { return nil })
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +84,6 @@ func (db *DB) preferred(ctx context.Context, wide bool) (clickhouse.Settings, er
 		db.allowed = allowed
 		db.mu.Unlock()
 	}
-	settings := maps.Clone(preferences)
 	if settings["max_block_size"] = wideBlock; !wide {
 		delete(settings, "max_block_size")
 	}
@@ -106,7 +114,7 @@ func (db *DB) exec(ctx context.Context, settings clickhouse.Settings, f fragment
 	if err != nil {
 		return err
 	}
-	return db.Exec(running, text)
+	return db.notice(db.Exec(running, text))
 }
 
 func (db *DB) scan(ctx context.Context, settings clickhouse.Settings, f fragment, into []any, took func() error) error {
@@ -144,7 +152,7 @@ func (db *DB) read(ctx context.Context, wide bool, f fragment, into []any, took 
 		begun := false
 		err := db.scan(ctx, settings, f, into, func() error { begun = true; return took() })
 		if begun || !OutOfMemory(err) || try == tries || !pause.Wait(ctx) {
-			return err
+			return db.notice(err)
 		}
 		if db.may("max_block_size") {
 			settings["max_block_size"] = max(16, wideBlock>>(4*try))

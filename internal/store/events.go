@@ -38,10 +38,10 @@ func (db *DB) Insert(ctx context.Context, log string, frames []ledger.Frame, tok
 	})
 }
 
-// A window is sized for about so many bytes in memory, and is read again in halves past mostWindow.
+// A window is sized for about so many bytes in memory, and is read again in halves past twice that.
 const (
 	usualWindow = 16 << 20
-	mostWindow  = 32 << 20
+	usersWindow = 4 << 20
 	rowOverhead = 700
 )
 
@@ -53,12 +53,12 @@ var errTooMuch = errors.New("too much for one window")
 func windows[T any](ctx context.Context, db *DB, columns layout[T], seqOf func(*T) uint64, from func(seqs fragment) fragment, all record.Range, take func([]T, record.Range) error) error {
 	var read, sorted []T
 	var order []int
-	for span := uint64(16384); all.From < all.To; {
+	for span := db.window >> 10; all.From < all.To; {
 		part, size := record.Range{From: all.From, To: all.From + min(span, all.To-all.From)}, 0
 		clear(read)
-		read, order = slices.Grow(read[:0], int(min(part.To-part.From, usualWindow/rowOverhead))), order[:0]
+		read, order = slices.Grow(read[:0], int(min(part.To-part.From, db.window/rowOverhead))), order[:0]
 		err := unpack(ctx, db, columns, from(compile(record.Within(part))), func(row *T, bytes int) error {
-			if size += bytes + rowOverhead; size > mostWindow && part.To-part.From > 1 {
+			if size += bytes + rowOverhead; uint64(size) > 2*db.window && part.To-part.From > 1 {
 				return errTooMuch
 			}
 			read, order = append(read, *row), append(order, len(read))
@@ -83,7 +83,7 @@ func windows[T any](ctx context.Context, db *DB, columns layout[T], seqOf func(*
 		if err := take(read, part); err != nil {
 			return err
 		}
-		all.From, span = part.To, uint64(min(max(1, float64(span)*min(8, usualWindow/float64(size+1))), 1<<62))
+		all.From, span = part.To, uint64(min(max(1, float64(span)*min(8, float64(db.window)/float64(size+1))), 1<<62))
 	}
 	return nil
 }

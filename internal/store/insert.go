@@ -57,7 +57,7 @@ func insert[T any](ctx context.Context, db *DB, table string, columns layout[T],
 			return err
 		}
 	}
-	return batch.Send()
+	return db.notice(batch.Send())
 }
 
 // A sender gives the driver one column of a block's first rows, reusing its memory.

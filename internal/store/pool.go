@@ -14,38 +14,55 @@ type Conns struct {
 	// Reader runs auditors' SQL. On the embedded engine it is an account with
 	// SELECT alone. On an outside server it is the host's one account.
 	Reader *DB
+	// Users answers those who are no auditors, with limits of time and memory.
+	Users *DB
 
 	Sink, Deriver *DB    // Own's account, apart so that slow readers cannot hold up inserts
 	Verifier      Target // Reader's account, for a connection of a verification's own
 }
 
+// For returns the pool that answers a caller.
+func (c Conns) For(auditor bool) *DB {
+	if auditor {
+		return c.Own
+	}
+	return c.Users
+}
+
 // A Pool hands out connections to a server that comes and goes, and whose
 // address may change. Its zero value is a store that is away.
 type Pool struct {
+	// OnDamage, if set, is told when a statement has met a damaged file. It must not block.
+	OnDamage func()
+
 	mu      sync.Mutex
 	conns   *Conns
 	why     error // conns is nil
 	changed chan struct{}
 }
 
+// Accounts are those that a store is reached with, as in Conns.
+type Accounts struct{ Own, Reader, Users Target }
+
+// Alone returns the target as the one account for everything.
+func (t Target) Alone() Accounts { return Accounts{t, t, t} }
+
 // Attach migrates the server's schema and then hands out connections to it.
-func (s *Pool) Attach(ctx context.Context, own, reader Target) (err error) {
-	conns := Conns{Verifier: reader.Pinned()}
-	if err = own.Migrate(ctx); err == nil {
-		conns.Own, err = own.Open()
-	}
-	if err == nil {
-		conns.Sink, err = own.Pinned().Open()
-	}
-	if err == nil {
-		conns.Deriver, err = own.Pinned().Open()
-	}
-	if err == nil {
-		conns.Reader, err = reader.Open()
+func (s *Pool) Attach(ctx context.Context, a Accounts) (err error) {
+	a.Own.onDamage, a.Reader.onDamage, a.Users.onDamage = s.OnDamage, s.OnDamage, s.OnDamage
+	conns := Conns{Verifier: a.Reader.Pinned()}
+	err = a.Own.Migrate(ctx)
+	for db, target := range map[**DB]Target{&conns.Own: a.Own, &conns.Sink: a.Own.Pinned(), &conns.Deriver: a.Own.Pinned(), &conns.Reader: a.Reader, &conns.Users: a.Users} {
+		if err == nil {
+			*db, err = target.Open()
+		}
 	}
 	if err != nil {
 		s.Detach(err)
 		return err
+	}
+	if conns.Users.window = usersWindow; a.Users.options.Auth == a.Own.options.Auth {
+		conns.Users.limits = userLimits
 	}
 	s.set(&conns, nil)
 	return nil
@@ -60,6 +77,7 @@ func (s *Pool) set(conns *Conns, why error) {
 	if s.conns != nil {
 		s.conns.Own.Close()
 		s.conns.Reader.Close()
+		s.conns.Users.Close()
 		s.conns.Sink.Close()
 		s.conns.Deriver.Close()
 	}

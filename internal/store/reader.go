@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -29,6 +30,8 @@ type Reader struct {
 	// Refresh waits briefly for the store to have what has been acknowledged. Without it, the
 	// reader is away from any collector, and looks for itself whether the tables are up to date.
 	Refresh func(context.Context)
+	// Idle, if set, is called around each pause of a tail, in which the reader holds nothing.
+	Idle func(ctx context.Context, pause func()) error
 	// Fingerprint, if set, returns what markers carry for a secret.
 	Fingerprint func(secret string) string
 }
@@ -103,7 +106,7 @@ func (r *Reader) Ask(ctx context.Context, q history.Question, take func(row []by
 	if err == nil {
 		err = r.noteUnjudged(ctx, out)
 	}
-	return out.End, r.explain(err)
+	return out.End, Explain(r.DB.notice(err), r.UID == nil)
 }
 
 // checkBacklog says whose records the calls and sessions of a fleet lack.
@@ -136,19 +139,23 @@ func (r *Reader) checkBacklog(ctx context.Context, out *answer) error {
 	return err
 }
 
-// explain words an error for the caller. The server's own words may count or
+// Explain words an error for the caller. The server's own words may count or
 // quote other users' records, so only auditors get them.
-func (r *Reader) explain(err error) error {
+func Explain(err error, auditor bool) error {
 	e, ok := errors.AsType[*clickhouse.Exception](err)
 	switch {
 	case !ok:
 		return err
-	case r.UID != nil:
+	case !auditor:
 		return fmt.Errorf("ClickHouse could not answer (code %d); try again, or ask about less", e.Code)
-	case OutOfMemory(err):
-		return fmt.Errorf("ClickHouse: %s; ask about less, or raise clickhouse.memory", e.Message)
 	}
-	return fmt.Errorf("ClickHouse: %s", e.Message)
+	var remedy string
+	if OutOfMemory(err) {
+		remedy = "; ask about less, or raise clickhouse.memory"
+	} else if Damaged(err) {
+		remedy = "; a file of the store may be damaged, which the embedded engine's collector mends or records, so try again soon"
+	}
+	return errors.New(strings.Replace(err.Error(), e.Error(), "ClickHouse: "+e.Message, 1) + remedy)
 }
 
 // object returns stored JSON. What was altered into something else is returned as text in an object.

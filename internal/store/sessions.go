@@ -113,7 +113,7 @@ type placedMark struct {
 }
 
 // ofCall is call.KeyOf's test, for the two questions that read events.
-var ofCall = sql("(kind NOT IN ('PermissionRequest', 'malformed', 'LoggerEcho') AND (tool != '' OR tool_use_id != ''))")
+var ofCall = sql("(kind NOT IN ('PermissionRequest', 'malformed', 'LoggerEcho') AND (tool != '' OR notEmpty(tool_use_id)))")
 
 // marks returns a session's marks in order, with each prompt once.
 func (p *plan) marks(ctx context.Context, prompts []string) (marks []placedMark, err error) {

@@ -42,8 +42,11 @@ func (p *plan) tail(ctx context.Context, out *answer) (err error) {
 		err = p.fetch(ctx, last, f.show)
 	}
 	for err == nil {
-		if err = out.row(nil); err == nil && !pace.Sleep(ctx, pollEvery) {
-			return ctx.Err()
+		pause := func() { pace.Sleep(ctx, pollEvery) }
+		if err = out.row(nil); err == nil && p.Idle != nil {
+			err = p.Idle(ctx, pause)
+		} else if err == nil {
+			pause()
 		}
 		if err == nil {
 			err = f.poll(ctx)

@@ -25,7 +25,10 @@ const Database = "tooltrail"
 const minMajor, minMinor = 26, 2
 
 // A Target is a server and an account on it.
-type Target struct{ options clickhouse.Options }
+type Target struct {
+	options  clickhouse.Options
+	onDamage func()
+}
 
 // Outside returns the target that the settings name. Its errors never hold the password.
 func Outside(c config.ClickHouse) (Target, error) {
@@ -57,7 +60,7 @@ func Outside(c config.ClickHouse) (Target, error) {
 	if o.Compression == nil {
 		o.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
 	}
-	return Target{*o}, nil
+	return Target{options: *o}, nil
 }
 
 // parseDSN says what is wrong with a DSN, in words that cannot hold its password.
@@ -99,7 +102,7 @@ func parseDSN(dsn string) (*clickhouse.Options, error) {
 
 // Embedded returns the target for an account of the embedded engine.
 func Embedded(addr, user, password string) Target {
-	return Target{clickhouse.Options{
+	return Target{options: clickhouse.Options{
 		Addr: []string{addr},
 		Auth: clickhouse.Auth{Database: Database, Username: user, Password: password},
 	}}
@@ -118,7 +121,7 @@ func (t Target) Open() (*DB, error) {
 		o.MaxOpenConns, o.MaxIdleConns = 32, 2
 	}
 	conn, err := clickhouse.Open(&o)
-	return &DB{Conn: conn}, err
+	return &DB{Conn: conn, onDamage: t.onDamage, window: usualWindow}, err
 }
 
 // Pinned returns the target with one lasting connection, so that all its queries reach

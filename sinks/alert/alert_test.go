@@ -175,7 +175,7 @@ func TestDeletedRecordsAreOwnedUpTo(t *testing.T) {
 	big := func(r *record.Record) { r.Text = strings.Repeat("x", 200<<10) }
 	r.append(finding("gone", big))
 	r.append(finding("kept"))
-	if err := r.ledger.Release(r.ledger.Head(), true); err != nil {
+	if err := r.ledger.Release(r.ledger.Head()); err != nil {
 		t.Fatal(err)
 	}
 	r.start()

@@ -23,6 +23,11 @@ func (s *Sink) locate(ctx context.Context, db *store.DB) (ledger.Position, error
 	if s.saved.Log != head.Log {
 		s.saved, s.reported = progress{Log: head.Log}, 0
 	}
+	if forked, err := s.settleUnknown(ctx, db, head.Log, tree); err != nil {
+		return head, err
+	} else if forked {
+		return s.locate(ctx, db)
+	}
 	next, agrees, err := lastBefore(ctx, db, head.Log, tree, math.MaxInt64)
 	if err != nil {
 		return head, err
@@ -34,24 +39,49 @@ func (s *Sink) locate(ctx context.Context, db *store.DB) (ledger.Position, error
 		return s.locate(ctx, db)
 	}
 	if next < s.saved.Held {
-		if err := db.Lagging(ctx); err != nil {
-			s.shrunk = time.Time{}
+		if err := s.awaitReplica(ctx, db, &s.shrunk); err != nil && (next > 0 || !errors.Is(err, errPatience)) {
 			return head, err
 		}
-		if s.shrunk.IsZero() {
-			s.shrunk = time.Now()
-		}
-		if next > 0 && time.Since(s.shrunk) < s.Patience {
-			return head, errors.New("the store holds fewer records than it did; waiting, in case a replica lags")
-		}
-		s.Gap(record.GapNote{
-			Cause: record.GapResent, From: next, To: s.saved.Held, Count: s.saved.Held - next,
-			Detail: "the store no longer holds these records; those still in the ledger are sent again",
-		})
+		s.Gap(record.GapNote{Cause: record.GapResent, From: next, To: s.saved.Held, Count: s.saved.Held - next, Detail: resentDetail})
 		s.saved = progress{Log: head.Log}
 	}
 	s.saved.Held, s.shrunk, s.located = next, time.Time{}, true
 	return ledger.Position{Log: head.Log, Seq: max(next, s.saved.Skip)}, nil
+}
+
+var errPatience = errors.New("the store holds fewer records than it did; waiting, in case a replica lags")
+
+// awaitReplica returns an error for as long as the records that the store lacks may yet turn up.
+func (s *Sink) awaitReplica(ctx context.Context, db *store.DB, since *time.Time) error {
+	if err := db.Lagging(ctx); err != nil {
+		*since = time.Time{}
+		return err
+	}
+	if since.IsZero() {
+		*since = time.Now()
+	}
+	if time.Since(*since) < s.Patience {
+		return errPatience
+	}
+	return nil
+}
+
+// settleUnknown decides about records that are lost from the ledger together with their leaves. If
+// the store has some, this log's tree can no longer be known, so a new log goes on from before them.
+func (s *Sink) settleUnknown(ctx context.Context, db *store.DB, log string, tree *ledger.Tree) (forked bool, err error) {
+	unknown := tree.Unknown()
+	if unknown.To == 0 {
+		return false, nil
+	}
+	held, _, err := db.Span(ctx, record.All(record.Is("log", log), record.Within(unknown)))
+	if err != nil {
+		return false, err
+	} else if held == 0 {
+		tree.Accept()
+		return false, nil
+	}
+	link := record.LinkNote{Parent: log, Agreed: unknown.From}
+	return true, s.Ledger.Fork(link.Agreed, s.Link(link), s.keysSince(ctx, db, link))
 }
 
 // lastBefore finds the store's last record before end. It returns the seq after

@@ -26,6 +26,17 @@ func (s *Sink) Quarantined() int {
 	return len(entries)
 }
 
+// quarantinedOf returns the records of a log that are set aside.
+func (s *Sink) quarantinedOf(log string) (seqs []record.Range) {
+	entries, _ := os.ReadDir(s.QuarantineDir())
+	for _, entry := range entries {
+		if seq, err := strconv.ParseUint(strings.TrimPrefix(entry.Name(), log+"."), 10, 64); err == nil {
+			seqs = record.Extend(seqs, seq)
+		}
+	}
+	return seqs
+}
+
 func (s *Sink) quarantine(log string, f ledger.Frame, why error) error {
 	path := filepath.Join(s.QuarantineDir(), fmt.Sprintf("%s.%d", log, f.Seq))
 	if err := durable.WriteFile(path, f.Body, 0o600); err != nil {
@@ -70,7 +81,7 @@ func (s *Sink) retry(ctx context.Context, db *store.DB, name string) error {
 		err = db.Insert(ctx, r.Log, []ledger.Frame{{Seq: r.Seq, Leaf: r.Leaf(), Body: body}}, "refused-"+name)
 	}
 	if err == nil {
-		err = s.Filled(ctx, db, ledger.Position{Log: r.Log, Seq: r.Seq})
+		err = s.Filled(ctx, db, r.Log, record.Range{From: r.Seq, To: r.Seq + 1})
 	}
 	if err != nil {
 		return err

@@ -36,6 +36,7 @@ type Options struct {
 	Store  *store.Pool
 	Dir    string // for the sink's own files
 	Host   string
+	Scope  string // the host whose logs in the store are this collector's, or "" for all
 	Log    *slog.Logger
 	// Patience is how long a store that holds less than it did is taken for a
 	// replica that lags, before the records are sent again.
@@ -45,8 +46,8 @@ type Options struct {
 	// Stored is told, before State shows it, that the store has the records before a position,
 	// unless the new ones are all the collector's own.
 	Stored func(ledger.Position)
-	// Filled is told of a record that has reached the store after later ones.
-	Filled func(ctx context.Context, db *store.DB, at ledger.Position) error
+	// Filled is told of records that have reached the store after later ones.
+	Filled func(ctx context.Context, db *store.DB, log string, seqs record.Range) error
 }
 
 // A Sink copies the ledger into the store. It trusts no cursor of its own:
@@ -60,16 +61,25 @@ type Sink struct {
 	reported uint64    // losses before this seq have their gap record
 	located  bool      // the store has agreed with the ledger in this run
 	shrunk   time.Time // since when the store holds less than it did
+	stepping sync.Mutex
 
-	mu      sync.Mutex
-	state   State
-	changed chan struct{}
+	holed       time.Time // since when the store has holes
+	resending   record.Range
+	resendNonce string
+
+	mu              sync.Mutex
+	state           State
+	changed         chan struct{}
+	wanted, checked uint64 // how many rechecks have been asked for, and made
+	nextCheck       time.Time
+	wake            context.CancelFunc
 }
 
 // State is how far a sink has come.
 type State struct {
 	Held     ledger.Position // every record before it is stored, lost or set aside
 	CaughtUp time.Time       // when Held was last at the ledger's head
+	Lost     uint64          // records that the store lacks, and that cannot be sent again
 	Err      error           // why the last attempt failed, or nil
 }
 
@@ -86,7 +96,7 @@ type progress struct {
 
 // NewSink returns a sink that does nothing until Run.
 func NewSink(o Options) *Sink {
-	s := &Sink{Options: o, hurry: make(chan struct{}, 1), maxRows: batchRows, changed: make(chan struct{})}
+	s := &Sink{Options: o, hurry: make(chan struct{}, 1), maxRows: batchRows, changed: make(chan struct{}), resendNonce: rand.Text(), wake: func() {}}
 	if b, err := os.ReadFile(s.progressFile()); err == nil {
 		_ = json.Unmarshal(b, &s.saved) // without it, the store's word is enough
 	}
@@ -131,12 +141,12 @@ func (s *Sink) update(change func(*State)) {
 func (s *Sink) Await(ctx context.Context) error {
 	for want := s.Ledger.Head(); ; {
 		s.mu.Lock()
-		held, changed := s.state.Held, s.changed
+		held, changed, checked := s.state.Held, s.changed, s.checked == s.wanted
 		s.mu.Unlock()
 		if head := s.Ledger.Head(); head.Log != want.Log {
 			want = head
 		}
-		if held.Log == want.Log && held.Seq >= want.Seq {
+		if checked && held.Log == want.Log && held.Seq >= want.Seq {
 			return nil
 		}
 		select {
@@ -178,10 +188,20 @@ func (s *Sink) Run(ctx context.Context) {
 				first = false
 				s.retryQuarantined(ctx, conns.Sink)
 			}
-			if s.Ledger.Wait(ctx, s.reader.Position()) == nil {
-				s.linger(ctx, started)
-			}
+			s.rest(ctx, started)
 		}
+	}
+}
+
+// rest returns when a batch or a recheck is due.
+func (s *Sink) rest(ctx context.Context, lastBatch time.Time) {
+	s.mu.Lock()
+	ctx, s.wake = context.WithDeadline(ctx, s.nextCheck)
+	wake, due := s.wake, s.wanted > s.checked
+	s.mu.Unlock()
+	defer wake()
+	if !due && s.Ledger.Wait(ctx, s.reader.Position()) == nil {
+		s.linger(ctx, lastBatch)
 	}
 }
 
@@ -211,12 +231,19 @@ func (s *Sink) report(err error) {
 
 // step delivers one batch, and reports whether another is due at once.
 func (s *Sink) step(ctx context.Context, db *store.DB) (more bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+	s.stepping.Lock()
+	defer s.stepping.Unlock()
+	locating, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	at, err := s.locate(ctx, db)
+	at, err := s.locate(locating, db)
+	if err == nil {
+		err = s.recheck(ctx, db, at)
+	}
 	if err != nil {
 		return false, err
 	}
+	ctx, cancel = context.WithTimeout(ctx, batchTimeout)
+	defer cancel()
 	if s.reader.Position() != at {
 		s.reader.Close()
 		s.reader = s.Ledger.NewReader(at)
@@ -239,7 +266,7 @@ func (s *Sink) step(ctx context.Context, db *store.DB) (more bool, err error) {
 		s.saved.Doubt, s.saved.Nonce = record.Range{From: at.Seq, To: to}, rand.Text()
 		s.save()
 	}
-	err = db.Insert(ctx, at.Log, frames, s.token(frames))
+	err = db.Insert(ctx, at.Log, frames, token(at.Log, frames, s.saved.Nonce))
 	switch {
 	case err == nil:
 		s.saved.Held, s.maxRows = to, min(2*s.maxRows, batchRows)
@@ -272,45 +299,55 @@ func (s *Sink) setHeld(p ledger.Position) {
 	})
 }
 
-// read returns the next batch. It ends with a month, because an insert is
-// atomic only within a partition.
+// A batch is frames of one month, because an insert is atomic only within a partition.
+type batch struct {
+	frames      []ledger.Frame
+	month, size int
+}
+
+// add reports whether the frame fits.
+func (b *batch) add(f ledger.Frame) bool {
+	y, m, _ := record.Received(f.Body).Date()
+	if len(b.frames) > 0 && 12*y+int(m) != b.month {
+		return false
+	}
+	b.frames, b.size, b.month = append(b.frames, f), b.size+len(f.Body), 12*y+int(m)
+	return true
+}
+
+func (b *batch) full(rows int) bool { return len(b.frames) >= rows || b.size >= batchBytes }
+
+// read returns the next batch.
 func (s *Sink) read(doubt bool) (frames []ledger.Frame, more bool, err error) {
-	var month, size int
 	end := s.Ledger.Head()
 	if doubt {
 		end.Seq = s.saved.Doubt.To
 	}
-	frames = make([]ledger.Frame, 0, min(end.Seq-s.reader.Position().Seq, batchRows))
+	b := batch{frames: make([]ledger.Frame, 0, min(end.Seq-s.reader.Position().Seq, batchRows))}
 	err = s.reader.Frames(end, func(f ledger.Frame) bool {
-		y, m, _ := record.Received(f.Body).Date()
-		if more = len(frames) > 0 && 12*y+int(m) != month; !more {
-			frames, size, month = append(frames, f), size+len(f.Body), 12*y+int(m)
-			more = !doubt && (len(frames) >= s.maxRows || size >= batchBytes)
-		}
+		more = !b.add(f) || !doubt && b.full(s.maxRows)
 		return !more
 	})
 	s.reportLost()
-	return frames, more || doubt, err
+	return b.frames, more || doubt, err
 }
 
 func (s *Sink) reportLost() {
 	for _, lost := range s.reader.Lost() {
 		if lost.From = max(lost.From, s.reported); lost.From < lost.To {
 			s.reported = lost.To
-			s.Gap(record.GapNote{
-				Cause: record.GapLost, From: lost.From, To: lost.To, Count: lost.To - lost.From,
-				Detail: "the store lacks these records, and the ledger's copies are damaged or deleted",
-			})
+			s.update(func(state *State) { state.Lost += lost.To - lost.From })
+			s.reportHoles("", []record.Range{lost})
 		}
 	}
 }
 
 // token names a batch by its log, bounds and content. The nonce lets a store
 // that lost the batch take it again.
-func (s *Sink) token(frames []ledger.Frame) string {
+func token(log string, frames []ledger.Frame, nonce string) string {
 	h := sha256.New()
 	for i := range frames {
 		h.Write(frames[i].Leaf[:])
 	}
-	return fmt.Sprintf("%s-%d-%d-%x-%s", s.saved.Log, s.saved.Doubt.From, s.saved.Doubt.To, h.Sum(nil), s.saved.Nonce)
+	return fmt.Sprintf("%s-%d-%d-%x-%s", log, frames[0].Seq, frames[len(frames)-1].Seq+1, h.Sum(nil), nonce)
 }

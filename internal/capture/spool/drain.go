@@ -34,8 +34,22 @@ type Batch struct {
 // files. It is for one goroutine.
 type Drain struct {
 	dir     string
-	folders map[string]*folder            // being listed
-	stuck   *recent.Map[uint64, struct{}] // inodes of junk that cannot be removed
+	folders map[string]*folder             // being listed
+	stuck   *recent.Map[version, struct{}] // junk that cannot be removed, and events of a later format
+}
+
+// A version names a file as it is now. An inode's number alone would not do, since a new file may get it.
+type version struct {
+	inode   uint64
+	changed unix.Timespec
+	name    string
+}
+
+func versionOf(name string, stat *unix.Stat_t) version {
+	if stat.Mode&unix.S_IFMT == unix.S_IFDIR { // never an event, whatever goes on in it
+		return version{inode: stat.Ino, name: name}
+	}
+	return version{stat.Ino, stat.Ctim, name}
 }
 
 // A folder is read a turn at a time, so that a backlog takes no memory.
@@ -46,7 +60,7 @@ type folder struct {
 
 // NewDrain returns a drain of the spool in dir.
 func NewDrain(dir string) *Drain {
-	return &Drain{dir: dir, folders: map[string]*folder{}, stuck: recent.New[uint64, struct{}](1 << 16)}
+	return &Drain{dir: dir, folders: map[string]*folder{}, stuck: recent.New[version, struct{}](1 << 15)}
 }
 
 // Close releases the folders that are being listed.
@@ -78,7 +92,7 @@ func (d *Drain) Round(take func(Batch) error) (more bool, err error) {
 			if unix.Fstatat(int(root.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 				continue
 			}
-			if _, stuck := d.stuck.Get(stat.Ino); stuck && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			if _, stuck := d.stuck.Get(versionOf(name, &stat)); stuck && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 				continue
 			}
 			// A user with many folders gets no more time than one with a single one.
@@ -140,7 +154,7 @@ type turn struct {
 	Batch
 	dir   int
 	bytes int64
-	done  map[string]uint64 // the inodes of the names to remove
+	done  []version // to remove
 }
 
 func (t *turn) read(name string) {
@@ -148,7 +162,7 @@ func (t *turn) read(name string) {
 	if unix.Fstatat(t.dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || strings.HasSuffix(name, tempSuffix) && !stale(&stat) {
 		return
 	}
-	if _, stuck := t.stuck.Get(stat.Ino); stuck {
+	if _, stuck := t.stuck.Get(versionOf(name, &stat)); stuck {
 		return
 	}
 	if name == droppedTally && stat.Mode&unix.S_IFMT == unix.S_IFREG {
@@ -156,17 +170,14 @@ func (t *turn) read(name string) {
 	} else if e, err := t.envelope(name, &stat); err == nil {
 		t.Envelopes = append(t.Envelopes, e)
 	} else if errors.Is(err, ErrNewerFormat) {
-		t.stuck.Put(stat.Ino, struct{}{}, 1) // it waits for the upgraded collector
+		t.stuck.Put(versionOf(name, &stat), struct{}{}, 1) // it waits for the upgraded collector
 		return
 	} else if errors.Is(err, ErrNotEnvelope) {
 		t.Junk++
 	} else {
 		return // out of descriptors or memory, perhaps: it is tried again
 	}
-	if t.done == nil {
-		t.done = map[string]uint64{}
-	}
-	t.done[name] = stat.Ino
+	t.done = append(t.done, versionOf(name, &stat))
 }
 
 func (t *turn) envelope(name string, stat *unix.Stat_t) (Envelope, error) {
@@ -203,13 +214,13 @@ func (t *turn) finish(take func(Batch) error) error {
 	if err := take(t.Batch); err != nil {
 		return err
 	}
-	for name, inode := range t.done {
-		err := unix.Unlinkat(t.dir, name, 0)
+	for _, file := range t.done {
+		err := unix.Unlinkat(t.dir, file.name, 0)
 		if err == unix.EISDIR {
-			err = unix.Unlinkat(t.dir, name, unix.AT_REMOVEDIR)
+			err = unix.Unlinkat(t.dir, file.name, unix.AT_REMOVEDIR)
 		}
 		if err != nil && err != unix.ENOENT {
-			t.stuck.Put(inode, struct{}{}, 1)
+			t.stuck.Put(file, struct{}{}, 1)
 		}
 	}
 	return nil

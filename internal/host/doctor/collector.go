@@ -103,6 +103,8 @@ func (e *exam) checkStore(s api.Status) {
 		e.fail("store", "store-lags", fmt.Sprintf("%s is %v behind", store, lag), remedy)
 	case s.CallsError != "":
 		e.fail("store", "calls-not-ready", "records are stored, and questions about calls must wait: "+s.CallsError, "run doctor again in a while, or see "+e.collectorLog())
+	case s.Lost > 0:
+		e.warn("store", "records-lost", fmt.Sprintf("%s has lost %d records, and the ledger no longer has them", store, s.Lost), "see "+e.command("records gap")+"; only a backup has them")
 	case s.SetAside > 0:
 		e.warn("store", "records-refused", fmt.Sprintf("%s refused %d records, which are set aside under %s", store, s.SetAside, e.Places.State), "see "+e.collectorLog())
 	default:

@@ -73,6 +73,23 @@ type Keys struct {
 	ID          []byte // of imported events, whose ids would otherwise be hashes of unredacted text
 }
 
+// KeyFiles are the state folder's keys, each with what follows if it is lost.
+var KeyFiles = [][2]string{
+	{"keys/checkpoint", "`verify` needs the old public key, with --key, for what that signed"},
+	{"keys/fingerprint", "a secret that is seen again gets another fingerprint"},
+	{"keys/id", "importing a file of payloads again would repeat its events"},
+}
+
+// Lost tells of each key that a state folder lacks.
+func Lost(p places.Places) (details []string) {
+	for _, key := range KeyFiles {
+		if _, err := os.Stat(filepath.Join(p.State, key[0])); errors.Is(err, fs.ErrNotExist) {
+			details = append(details, fmt.Sprintf("%s was gone, and a new one is made: %s", key[0], key[1]))
+		}
+	}
+	return details
+}
+
 // LoadKeys reads the keys, or makes them.
 func LoadKeys(p places.Places) (k Keys, err error) {
 	dir := filepath.Join(p.State, "keys")

@@ -49,6 +49,9 @@
     <!-- A granule is read whole, several times over. This also holds for the new parts of a table that 0.1.0 made. -->
     <index_granularity_bytes>2097152</index_granularity_bytes>
     <merge_max_block_size_bytes>{{.Share 256}}</merge_max_block_size_bytes>
+    <!-- However much is damaged, the rest must open. The collector finds what is missing. -->
+    <max_suspicious_broken_parts>1000000</max_suspicious_broken_parts>
+    <max_suspicious_broken_parts_bytes>1125899906842624</max_suspicious_broken_parts_bytes>
     <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
     <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
     <vertical_merge_algorithm_min_bytes_to_activate>{{.Share 32}}</vertical_merge_algorithm_min_bytes_to_activate>

@@ -31,6 +31,9 @@ type Options struct {
 	Log         *slog.Logger // nil logs nothing
 }
 
+// UsersAccount is like the reader, and has its password, but with limits that leave room for everybody else.
+const UsersAccount = "users"
+
 // An Endpoint reaches one run of the engine. The admin may do everything. The reader
 // may only SELECT from the database tooltrail, within limits that it cannot raise.
 type Endpoint struct {

@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 const (
@@ -56,4 +59,22 @@ func CachePath() (string, error) {
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// checkWhole refuses a library that was cut short, which would crash whoever loads it.
+func checkWhole(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	file, err := elf.Open(path)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return err
+	} else if err == nil {
+		defer file.Close()
+	}
+	if err != nil || slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Off+p.Filesz > uint64(info.Size()) }) {
+		return fmt.Errorf("the engine's library %s is cut short or damaged; run 'tooltrail engine install'", path)
+	}
+	return nil
 }

@@ -56,6 +56,9 @@ func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkWhole(library); err != nil {
+		return nil, err
+	}
 	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
 		return nil, err
 	}
@@ -102,9 +105,20 @@ func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
 	}
 	if err := p.awaitAnswer(ctx); err != nil {
 		p.Kill()
-		return nil, fmt.Errorf("the engine did not start: %w", err)
+		return nil, fmt.Errorf("the engine did not start: %w%s", err, remedy(err, library, o.Dir))
 	}
 	return p, nil
+}
+
+// remedy says what to do about a start that has failed by itself.
+func remedy(err error, library, dir string) string {
+	switch text := err.Error(); {
+	case strings.Contains(text, "the engine ended"):
+		return fmt.Sprintf("; if a file under %s is damaged, restore a backup, or move that folder away to go on with the records that the ledger still has", dir)
+	case strings.Contains(text, "SIG") || strings.Contains(text, "signal:") && !killed(err):
+		return fmt.Sprintf("; %s may be damaged: remove it, and run 'tooltrail engine install'", library)
+	}
+	return ""
 }
 
 // lockFolder makes dir private and waits for any earlier engine to let go of it.
@@ -206,5 +220,3 @@ func (w *headWriter) summary() string {
 	}
 	return ": " + line
 }
-
-// sleep reports whether d passed before ctx ended.

@@ -46,6 +46,18 @@
         <input_format_record_errors_file_path><readonly/></input_format_record_errors_file_path>
       </constraints>
     </reader>
+    <!-- Only tooltrail's own statements run here, each for one ordinary user. -->
+    <users>
+      <profile>default</profile>
+      <readonly>2</readonly>
+      <allow_ddl>0</allow_ddl>
+      <max_bytes_before_external_group_by>{{.Share 16}}</max_bytes_before_external_group_by>
+      <max_bytes_before_external_sort>{{.Share 16}}</max_bytes_before_external_sort>
+      <max_execution_time>60</max_execution_time>
+      <max_memory_usage>{{.Share 4}}</max_memory_usage>
+      <max_memory_usage_for_user>{{.Share 2}}</max_memory_usage_for_user>
+      <max_temporary_data_on_disk_size_for_user>4294967296</max_temporary_data_on_disk_size_for_user>
+    </users>
   {{.ExtraProfiles}}</profiles>
   <users>
     <default>
@@ -66,6 +78,12 @@
       <profile>reader</profile>
       <grants><query>GRANT SELECT ON tooltrail.*</query></grants>
     </reader>
+    <users>
+      <password_sha256_hex>{{.ReaderHash}}</password_sha256_hex>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>users</profile>
+      <grants><query>GRANT SELECT ON tooltrail.*</query></grants>
+    </users>
     {{.ExtraUsers}}
   </users>
 </clickhouse>

@@ -138,6 +138,14 @@ func (s *Setup) Import(payloads ...string) string {
 // Start starts the collector, and returns when it answers. Its store may still be starting.
 func (s *Setup) Start() {
 	s.t.Helper()
+	if !s.TryStart() {
+		s.t.Fatal("the collector exited:", s.serving.ProcessState)
+	}
+}
+
+// TryStart is Start for a collector that may refuse to. It reports whether it answers.
+func (s *Setup) TryStart() bool {
+	s.t.Helper()
 	log, err := os.OpenFile(s.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	s.must(err)
 	defer log.Close()
@@ -147,14 +155,20 @@ func (s *Setup) Start() {
 	go func() { _ = cmd.Wait(); close(exited) }()
 	s.serving, s.exited = cmd, exited
 	Eventually(s.t, "the collector to answer", func() bool {
-		select {
-		case <-exited:
-			s.t.Fatal("the collector exited:", cmd.ProcessState)
-		default:
-		}
 		_, err := s.status()
-		return err == nil
+		return err == nil || s.Exited()
 	})
+	return !s.Exited()
+}
+
+// Exited reports whether the collector that was last started has ended.
+func (s *Setup) Exited() bool {
+	select {
+	case <-s.exited:
+		return true
+	default:
+		return false
+	}
 }
 
 func (s *Setup) status() (status api.Status, err error) {

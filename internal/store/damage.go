@@ -1,0 +1,167 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/record"
+)
+
+// The codes by which a server says that one of its files is damaged or gone.
+var damageCodes = []int32{
+	32,   // ATTEMPT_TO_READ_AFTER_EOF
+	33,   // CANNOT_READ_ALL_DATA
+	39,   // TOO_LARGE_SIZE_COMPRESSED
+	40,   // CHECKSUM_DOESNT_MATCH
+	69,   // ARGUMENT_OUT_OF_BOUND, of a seek
+	74,   // CANNOT_READ_FROM_FILE_DESCRIPTOR
+	76,   // CANNOT_OPEN_FILE
+	107,  // FILE_DOESNT_EXIST
+	226,  // NO_FILE_IN_DATA_PART
+	246,  // CORRUPTED_DATA
+	271,  // CANNOT_DECOMPRESS
+	432,  // UNKNOWN_CODEC
+	1001, // STD_EXCEPTION, of the file system
+}
+
+// Damaged reports whether an error tells of damage to the server's files.
+func Damaged(err error) bool { return slices.Contains(damageCodes, Code(err)) }
+
+// notice passes an error on, once the pool's owner has been told of any damage.
+func (db *DB) notice(err error) error {
+	if db.onDamage != nil && Damaged(err) {
+		db.onDamage()
+	}
+	return err
+}
+
+// Holes returns the seqs in a range of a log that have no row.
+func (db *DB) Holes(ctx context.Context, log string, all record.Range) (holes []record.Range, err error) {
+	const block = 1 << 16
+	rows := and(sql("log = ?", log), compile(record.Within(all)))
+	var whole []record.Range
+	var short []uint64
+	var n, count uint64
+	err = db.rows(ctx, sql("SELECT intDiv(seq, ?) AS n, count() FROM events WHERE ? GROUP BY n", uint64(block), rows), []any{&n, &count}, func() error {
+		if r := (record.Range{From: max(n*block, all.From), To: min((n+1)*block, all.To)}); count == r.To-r.From {
+			whole = append(whole, r)
+		} else {
+			short = append(short, n)
+		}
+		return nil
+	})
+	if err == nil && short != nil {
+		err = db.rows(ctx, sql("SELECT seq FROM events WHERE ? AND intDiv(seq, ?) IN ? ORDER BY log, seq", rows, uint64(block), set[uint64](short)), []any{&n}, func() error {
+			whole = record.Extend(whole, n)
+			return nil
+		})
+	}
+	return record.Without([]record.Range{all}, whole), err
+}
+
+// ReadBack has the server read every column of a range of records, which fails if its files are damaged.
+func (db *DB) ReadBack(ctx context.Context, log string, seqs record.Range) error {
+	var count uint64
+	return db.read(ctx, true, sql("SELECT sum(ignore(*)) FROM events ?", where(sql("log = ?", log), compile(record.Within(seqs)))), []any{&count}, func() error { return nil })
+}
+
+// BrokenParts checks every file of the embedded engine's tables. It returns the parts
+// of events that are damaged, and whether any of the derived tables' are.
+func (db *DB) BrokenParts(ctx context.Context) (ofEvents []string, derived bool, err error) {
+	for _, table := range tables {
+		var part, why string
+		var passed uint8
+		err := db.scan(ctx, checkSettings, sql("CHECK TABLE "+table), []any{&part, &passed, &why}, func() error {
+			if passed == 0 && table == "events" {
+				ofEvents = append(ofEvents, part)
+			}
+			derived = derived || passed == 0 && table != "events"
+			return nil
+		})
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	return ofEvents, derived, nil
+}
+
+// Salvage replaces a broken part of events with those of its rows that can still be read.
+// The part itself stays in the table's folder "detached". Nothing else may change the table meanwhile.
+func (db *DB) Salvage(ctx context.Context, part string) error {
+	if err := db.run(ctx, []string{dropSalvage, "CREATE TABLE salvage AS events"}); err != nil {
+		return err
+	}
+	var log, partition string
+	var seqs record.Range
+	var chunks []fragment
+	// The granules' bounds are in memory, unlike the columns.
+	err := db.rows(ctx, sql("SELECT log, seq FROM mergeTreeIndex(currentDatabase(), 'events') WHERE part_name = ? ORDER BY mark_number", part), []any{&log, &seqs.From}, func() error {
+		chunks = append(chunks, sql("(?, ?)", log, seqs.From))
+		return nil
+	})
+	if err != nil && !Damaged(err) {
+		return err
+	}
+	if err := db.copyReadable(ctx, part, chunks, true); err != nil {
+		return err
+	}
+	partition, _, _ = strings.Cut(part, "_")
+	return db.run(ctx, []string{"ALTER TABLE events DETACH PART " + literal(part), "ALTER TABLE events ATTACH PARTITION ID " + literal(partition) + " FROM salvage", dropSalvage})
+}
+
+const dropSalvage = "DROP TABLE IF EXISTS salvage SYNC"
+
+// DropSalvage removes what a Salvage that was cut short has left.
+func (db *DB) DropSalvage(ctx context.Context) error { return db.run(ctx, []string{dropSalvage}) }
+
+// copyReadable copies the rows from the first of some keys up to the last, in halves where that fails.
+func (db *DB) copyReadable(ctx context.Context, part string, keys []fragment, last bool) error {
+	const most = 8 // granules at a time, which one block holds, so that they are copied whole or not at all
+	if len(keys) < 2 {
+		return nil
+	}
+	if len(keys) <= most+1 {
+		below := "<"
+		if last {
+			below = "<="
+		}
+		err := db.exec(ctx, insertSettings, sql("INSERT INTO salvage SELECT * FROM events WHERE _part = ? AND (log, seq) >= ? AND (log, seq) "+below+" ?", part, keys[0], keys[len(keys)-1]))
+		if Code(err) == 0 || OutOfMemory(err) && len(keys) == 2 {
+			return err
+		} else if len(keys) == 2 {
+			return nil
+		}
+	}
+	middle := len(keys) / 2
+	if err := db.copyReadable(ctx, part, keys[:middle+1], false); err != nil {
+		return err
+	}
+	return db.copyReadable(ctx, part, keys[middle:], last)
+}
+
+// Lacking reports whether the derived tables have lost rows: whether they account for fewer records than they have taken in.
+func (d Derived) Lacking(ctx context.Context) (bool, error) {
+	end, err := d.End(ctx)
+	if err != nil {
+		return false, err
+	}
+	var lacking uint8
+	taken := d.where(sql("seq < ?", end), ofSenders)
+	err = d.DB.row(ctx, sql(`SELECT assumeNotNull((SELECT countIf(?) FROM events ?) > (SELECT sum(length(seqs)) FROM call_rows FINAL ?) OR
+		(SELECT sum(until) FROM (SELECT max(seq) + 1 AS until FROM events ? GROUP BY session)) >
+		(SELECT sum(until) FROM (SELECT max(until_seq) AS until FROM session_rows ? GROUP BY session)))`, ofCall, taken, d.where(), taken, d.where()), &lacking)
+	return lacking != 0, err
+}
+
+// LogEnds returns the seq after the last record of each log of one host, or of any, but for one.
+func (db *DB) LogEnds(ctx context.Context, host, but string) (map[string]uint64, error) {
+	var scope fragment
+	if host != "" {
+		scope = sql("host = ?", host)
+	}
+	var log string
+	var end uint64
+	ends := map[string]uint64{}
+	return ends, db.rows(ctx, sql("SELECT log, max(seq) + 1 FROM events ? GROUP BY log", where(scope, sql("log != ?", but))), []any{&log, &end}, func() error { ends[log] = end; return nil })
+}
