@@ -63,7 +63,7 @@ func New(o Options) *Storage {
 		},
 	}
 	if s.Embedded() {
-		s.pool.OnDamage, s.Follower.Lost = s.suspectDamage, s.derivedLost
+		s.pool.Watcher, s.Follower.Lost = s, s.derivedLost
 	} else {
 		sink.Patience = 30 * time.Second
 	}
@@ -127,7 +127,7 @@ func (s *Storage) runEmbedded(ctx context.Context, options engine.Options) error
 			if err := s.attach(ctx, func() (store.Accounts, error) { return accounts, nil }); err != nil {
 				fail(err)
 			}
-			s.suspectDamage()
+			s.MetDamage()
 		})
 	}, func() {
 		giveUp()

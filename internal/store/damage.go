@@ -28,10 +28,16 @@ var damageCodes = []int32{
 // Damaged reports whether an error tells of damage to the server's files.
 func Damaged(err error) bool { return slices.Contains(damageCodes, Code(err)) }
 
-// notice passes an error on, once the pool's owner has been told of any damage.
+// A Watcher looks after the embedded engine's files.
+type Watcher interface {
+	MetDamage() // a statement has; it must not block
+	Redefined() // tables have been made, changed or dropped
+}
+
+// notice passes an error on, once the watcher has been told of any damage.
 func (db *DB) notice(err error) error {
-	if db.onDamage != nil && Damaged(err) {
-		db.onDamage()
+	if db.watcher != nil && Damaged(err) {
+		db.watcher.MetDamage()
 	}
 	return err
 }
@@ -113,7 +119,7 @@ func (db *DB) Salvage(ctx context.Context, part string) error {
 const dropSalvage = "DROP TABLE IF EXISTS salvage SYNC"
 
 // DropSalvage removes what a Salvage that was cut short has left.
-func (db *DB) DropSalvage(ctx context.Context) error { return db.run(ctx, []string{dropSalvage}) }
+func (db *DB) DropSalvage(ctx context.Context) error { return db.exec(ctx, nil, sql(dropSalvage)) }
 
 // copyReadable copies the rows from the first of some keys up to the last, in halves where that fails.
 func (db *DB) copyReadable(ctx context.Context, part string, keys []fragment, last bool) error {
@@ -126,7 +132,7 @@ func (db *DB) copyReadable(ctx context.Context, part string, keys []fragment, la
 		if last {
 			below = "<="
 		}
-		err := db.exec(ctx, insertSettings, sql("INSERT INTO salvage SELECT * FROM events WHERE _part = ? AND (log, seq) >= ? AND (log, seq) "+below+" ?", part, keys[0], keys[len(keys)-1]))
+		err := db.exec(ctx, insertSettings, sql("INSERT INTO salvage SELECT * FROM events WHERE _part = ? AND (log, seq) >= ? AND (log, seq) "+below+" ? SETTINGS use_skip_indexes = 0", part, keys[0], keys[len(keys)-1]))
 		if Code(err) == 0 || OutOfMemory(err) && len(keys) == 2 {
 			return err
 		} else if len(keys) == 2 {

@@ -21,9 +21,9 @@ import (
 // A DB is a pool of connections to one server, with one account.
 type DB struct {
 	driver.Conn
-	onDamage func()
-	limits   clickhouse.Settings // sent with each read
-	window   uint64              // about how many bytes of rows are in memory at once
+	watcher Watcher
+	limits  clickhouse.Settings // sent with each read
+	window  uint64              // about how many bytes of rows are in memory at once
 
 	mu      sync.Mutex
 	allowed map[string]bool // the preferences that the account may set; nil until it is known

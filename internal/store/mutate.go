@@ -10,6 +10,8 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/pace"
 	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/dustin/go-humanize"
 )
 
 // A Mutator rewrites parts of the store. A lightweight DELETE would only hide rows.
@@ -141,6 +143,9 @@ func (m *Mutator) apply(ctx context.Context, table, action string, cond fragment
 		return err
 	}
 	for _, shard := range m.shards {
+		if err := shard.checkRoom(ctx, m.rowTable(table), cond); err != nil {
+			return err
+		}
 		if err := shard.exec(ctx, mutationSettings, sql("ALTER TABLE "+m.rowTable(table)+" "+action+" WHERE ?", cond)); err != nil {
 			return err
 		}
@@ -149,6 +154,17 @@ func (m *Mutator) apply(ctx context.Context, table, action string, cond fragment
 		return err
 	}
 	return errRowsLeft
+}
+
+// checkRoom fails if the disk cannot take a copy of a part that has such rows. The server would wait for that in silence.
+func (db *DB) checkRoom(ctx context.Context, table string, cond fragment) error {
+	var need, free uint64
+	err := db.row(ctx, sql(`SELECT toUInt64(max(bytes_on_disk) * 1.2), assumeNotNull((SELECT max(free_space) FROM system.disks)) FROM system.parts
+		WHERE database = currentDatabase() AND table = ? AND active AND name IN (SELECT _part FROM `+table+" WHERE ?)", table, cond), &need, &free)
+	if err == nil && need > free { // an account that may not look has to try
+		return fmt.Errorf("ClickHouse needs %s of free space to rewrite the records, and has %s; make room on its disk", humanize.IBytes(need), humanize.IBytes(free))
+	}
+	return nil
 }
 
 // Leftovers waits for the server to delete the parts that were replaced, and returns the copies that it still keeps.

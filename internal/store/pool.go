@@ -32,8 +32,7 @@ func (c Conns) For(auditor bool) *DB {
 // A Pool hands out connections to a server that comes and goes, and whose
 // address may change. Its zero value is a store that is away.
 type Pool struct {
-	// OnDamage, if set, is told when a statement has met a damaged file. It must not block.
-	OnDamage func()
+	Watcher Watcher // may be nil
 
 	mu      sync.Mutex
 	conns   *Conns
@@ -49,7 +48,7 @@ func (t Target) Alone() Accounts { return Accounts{t, t, t} }
 
 // Attach migrates the server's schema and then hands out connections to it.
 func (s *Pool) Attach(ctx context.Context, a Accounts) (err error) {
-	a.Own.onDamage, a.Reader.onDamage, a.Users.onDamage = s.OnDamage, s.OnDamage, s.OnDamage
+	a.Own.watcher, a.Reader.watcher, a.Users.watcher = s.Watcher, s.Watcher, s.Watcher
 	conns := Conns{Verifier: a.Reader.Pinned()}
 	err = a.Own.Migrate(ctx)
 	for db, target := range map[**DB]Target{&conns.Own: a.Own, &conns.Sink: a.Own.Pinned(), &conns.Deriver: a.Own.Pinned(), &conns.Reader: a.Reader, &conns.Users: a.Users} {

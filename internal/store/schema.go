@@ -166,6 +166,9 @@ func (db *DB) run(ctx context.Context, statements []string) error {
 			return fmt.Errorf("%.70s: %w", line, err)
 		}
 	}
+	if db.watcher != nil {
+		db.watcher.Redefined()
+	}
 	return nil
 }
 

@@ -26,8 +26,8 @@ const minMajor, minMinor = 26, 2
 
 // A Target is a server and an account on it.
 type Target struct {
-	options  clickhouse.Options
-	onDamage func()
+	options clickhouse.Options
+	watcher Watcher
 }
 
 // Outside returns the target that the settings name. Its errors never hold the password.
@@ -121,7 +121,7 @@ func (t Target) Open() (*DB, error) {
 		o.MaxOpenConns, o.MaxIdleConns = 32, 2
 	}
 	conn, err := clickhouse.Open(&o)
-	return &DB{Conn: conn, onDamage: t.onDamage, window: usualWindow}, err
+	return &DB{Conn: conn, watcher: t.watcher, window: usualWindow}, err
 }
 
 // Pinned returns the target with one lasting connection, so that all its queries reach

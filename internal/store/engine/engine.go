@@ -142,5 +142,8 @@ func killed(err error) bool {
 // OptionsFor returns the options of the engine of a state folder.
 func OptionsFor(state string, memory int64) (Options, error) {
 	library, err := Find()
-	return Options{Library: library, Dir: filepath.Join(state, "clickhouse"), MemoryBytes: memory}, err
+	return Options{Library: library, Dir: Dir(state), MemoryBytes: memory}, err
 }
+
+// Dir returns the engine's folder in a state folder.
+func Dir(state string) string { return filepath.Join(state, "clickhouse") }

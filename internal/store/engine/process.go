@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -70,6 +71,9 @@ func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
 	if err := writeConfig(o, l); err != nil {
 		return nil, fmt.Errorf("cannot configure the engine: %w", err)
 	}
+	if err := restoreDefinitions(o.Dir); err != nil {
+		return nil, fmt.Errorf("cannot mend the engine's tables: %w", err)
+	}
 	stderr := &headWriter{}
 	p := &Process{
 		Endpoint: Endpoint{
@@ -105,6 +109,10 @@ func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
 	}
 	if err := p.awaitAnswer(ctx); err != nil {
 		p.Kill()
+		if strings.Contains(err.Error(), "Cannot attach table") && forgetMutations(o.Dir) {
+			lock.Close()
+			return Start(ctx, o, l)
+		}
 		return nil, fmt.Errorf("the engine did not start: %w%s", err, remedy(err, library, o.Dir))
 	}
 	return p, nil
@@ -113,7 +121,7 @@ func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
 // remedy says what to do about a start that has failed by itself.
 func remedy(err error, library, dir string) string {
 	switch text := err.Error(); {
-	case strings.Contains(text, "the engine ended"):
+	case strings.Contains(text, "Exception"):
 		return fmt.Sprintf("; if a file under %s is damaged, restore a backup, or move that folder away to go on with the records that the ledger still has", dir)
 	case strings.Contains(text, "SIG") || strings.Contains(text, "signal:") && !killed(err):
 		return fmt.Sprintf("; %s may be damaged: remove it, and run 'tooltrail engine install'", library)
@@ -215,8 +223,9 @@ func (w *headWriter) Write(b []byte) (int, error) {
 
 func (w *headWriter) summary() string {
 	line, _, _ := strings.Cut(strings.TrimSpace(w.head.String()), "\n")
+	line, _, _ = strings.Cut(line, " from query ")
 	if line == "" {
 		return ""
 	}
-	return ": " + line
+	return ": " + regexp.MustCompile(`(\x00|\\0)+`).ReplaceAllString(line, `\0`)
 }
