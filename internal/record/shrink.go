@@ -3,8 +3,13 @@ package record
 // Shrink cuts each of a record's texts and lists to about limit bytes, and counts that in CutBytes. Its findings stay.
 func (r *Record) Shrink(limit int) {
 	r.Trim(limit)
+	added := &r.AddedContent
 	cut := 0
-	for _, list := range [...]*[]string{&r.Programs, &r.FilesRead, &r.FilesWritten, &r.Remotes, &r.Secrets} {
+	if len(added.Patch) > limit {
+		cut, added.Patch = len(added.Patch), nil
+	}
+	added.Scripts = added.Scripts[:min(len(added.Scripts), 1)]
+	for _, list := range [...]*[]string{&r.Programs, &r.FilesRead, &r.FilesWritten, &r.Remotes, &r.Secrets, &added.Runs, &added.Deleted, &added.Staged, &added.Packages} {
 		size, kept := 0, 0
 		for _, item := range *list {
 			if size += len(item) + 1; size <= limit {
@@ -13,7 +18,7 @@ func (r *Record) Shrink(limit int) {
 				cut += len(item)
 			}
 		}
-		*list = (*list)[:kept]
+		*list, added.Overflow = (*list)[:kept], added.Overflow || kept < len(*list)
 	}
 	r.CutBytes, r.MoreContent = Size(int(r.CutBytes)+cut), nil
 }
