@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -10,12 +11,16 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/store"
 	"github.com/tooltrail/tooltrail/internal/store/engine"
+
+	"github.com/tooltrail/tooltrail/internal/derive"
 )
 
 // MetDamage implements store.Watcher.
-func (s *Storage) MetDamage() {
+func (s *Storage) MetDamage() { signal(s.damaged) }
+
+func signal(c chan<- struct{}) {
 	select {
-	case s.suspect <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -31,57 +36,81 @@ func (s *Storage) derivedLost() {
 	s.Logbook.Alert("store", "the tables of calls and sessions were damaged, and are made again from the records")
 }
 
-// Inspect checks the embedded engine's files, until ctx ends: at its start, daily, and when a statement
-// has met damage. It holds removals while it moves records.
+// Inspect checks the embedded engine's files until ctx ends: slowly at its start and daily, and
+// at once when a statement has met damage. It holds removals while it moves records.
 func (s *Storage) Inspect(ctx context.Context, removals sync.Locker) {
 	for failing := false; s.Embedded(); {
+		urgent := false
 		select {
-		case <-s.suspect:
+		case <-s.damaged:
+			urgent = true
+		case <-s.started:
 		case <-time.After(24 * time.Hour):
 		case <-ctx.Done():
 			return
 		}
 		began := time.Now()
-		err := s.inspect(ctx, removals)
-		s.Logbook.AlertOnce(&failing, store.Code(err) != 0 && ctx.Err() == nil, "store", func() string {
+		err := s.inspect(ctx, removals, func(took time.Duration) {
+			for rest := 20 * (took - 50*time.Millisecond); rest > 0 && !urgent && len(s.damaged) == 0; rest -= time.Second {
+				pace.Sleep(ctx, min(rest, time.Second))
+			}
+		})
+		s.Logbook.AlertOnce(&failing, store.Code(err) != 0 && !store.OutOfMemory(err) && ctx.Err() == nil, "store", func() string {
 			return fmt.Sprintf("the files under %s cannot be checked or mended; restart the collector: %v", engine.Dir(s.Dir), err)
 		})
 		if err != nil {
-			s.MetDamage()
-			began = began.Add(-time.Second)
+			signal(s.started)
+			pace.Sleep(ctx, 5*time.Second)
 		}
-		pace.Sleep(ctx, 5*time.Since(began)) // whatever suggests it, checking takes a small share of the time
+		if urgent {
+			pace.Sleep(ctx, time.Since(began))
+		}
 	}
 }
 
-func (s *Storage) inspect(ctx context.Context, removals sync.Locker) error {
+func (s *Storage) inspect(ctx context.Context, removals sync.Locker, pause func(time.Duration)) error {
 	conns, err := s.pool.Conns(ctx)
 	if err != nil {
 		return err
 	}
-	if err := conns.Own.DropSalvage(ctx); err != nil {
+	db := conns.Own
+	if err := db.DropSalvage(ctx); err != nil {
 		return err
 	}
-	parts, derived, err := conns.Own.BrokenParts(ctx)
-	if err != nil || len(parts) == 0 && !derived {
+	parts, derived, err := db.BrokenParts(ctx, pause)
+	if err != nil {
 		return err
+	}
+	if len(parts) == 0 && !derived { // a part that is gone altogether leaves no trace
+		if err := errors.Join(s.Sink.Await(ctx), s.Follower.Await(ctx)); err != nil {
+			return err
+		}
+		if lacking, err := derive.Lacking(ctx, db); !lacking {
+			return err
+		}
 	}
 	removals.Lock()
 	defer removals.Unlock()
 	return s.Sink.Exclusively(func() error {
-		return s.Follower.Exclusively(true, func() error {
-			for _, part := range parts {
-				if err := conns.Own.Salvage(ctx, part); err != nil {
-					return err
-				}
-				s.Logbook.Gap(record.GapNote{Cause: record.GapState, Detail: fmt.Sprintf(
-					"the store's part %s was damaged; its readable rows are kept, and the part is in a folder \"detached\" under %s", part, engine.Dir(s.Dir))})
-			}
-			if !derived {
-				return nil
-			}
-			s.derivedLost()
-			return conns.Own.Recreate(ctx)
-		})
+		return s.Follower.Exclusively(true, func() error { return s.mend(ctx, db, parts, derived) })
 	})
+}
+
+// mend runs while nothing else writes to the store.
+func (s *Storage) mend(ctx context.Context, db *store.DB, parts []string, derived bool) (err error) {
+	for _, part := range parts {
+		if err := db.Salvage(ctx, part); err != nil {
+			return err
+		}
+		s.Logbook.Gap(record.GapNote{Cause: record.GapState, Detail: fmt.Sprintf(
+			"the store's part %s was damaged; its readable rows are kept, and the part is in a folder \"detached\" under %s", part, engine.Dir(s.Dir))})
+	}
+	if !derived {
+		derived, err = derive.Lacking(ctx, db)
+	}
+	if !derived {
+		return err
+	}
+	s.derivedLost()
+	return db.Recreate(ctx)
 }

@@ -38,7 +38,8 @@ type Storage struct {
 	Sink     *clickhouse.Sink
 	Follower *derive.Follower
 	pool     store.Pool
-	suspect  chan struct{} // the embedded engine's files are due for a check
+	// The embedded engine's files are due for a check.
+	started, damaged chan struct{}
 }
 
 // Check fails for what no retry can mend.
@@ -53,7 +54,7 @@ func Check(server config.ClickHouse) (err error) {
 
 // New returns a storage that does nothing until Attach runs, and its sink and follower do.
 func New(o Options) *Storage {
-	s := &Storage{Options: o, suspect: make(chan struct{}, 1)}
+	s := &Storage{Options: o, started: make(chan struct{}, 1), damaged: make(chan struct{}, 1)}
 	s.Follower = derive.NewFollower(&s.pool, s.Scope(), o.Log)
 	sink := clickhouse.Options{
 		Ledger: o.Logbook.Ledger, Store: &s.pool, Dir: o.Dir, Host: o.Logbook.Host, Scope: s.Scope(), Log: o.Log,
@@ -127,7 +128,7 @@ func (s *Storage) runEmbedded(ctx context.Context, options engine.Options) error
 			if err := s.attach(ctx, func() (store.Accounts, error) { return accounts, nil }); err != nil {
 				fail(err)
 			}
-			s.MetDamage()
+			signal(s.started)
 		})
 	}, func() {
 		giveUp()

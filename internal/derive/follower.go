@@ -140,11 +140,13 @@ func (f *Follower) rebuild(ctx context.Context, db *store.DB) error {
 	if err := db.CheckCurrent(ctx); err != nil {
 		return err
 	}
-	if lost, err := f.lostRows(ctx, db); err != nil {
-		return err
-	} else if lost {
-		f.Lost()
-		if err := db.Recreate(ctx); err != nil {
+	if f.Lost != nil {
+		dropped, err := db.DroppedDerived(ctx)
+		if dropped {
+			f.Lost()
+			err = db.Recreate(ctx)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -156,18 +158,6 @@ func (f *Follower) rebuild(ctx context.Context, db *store.DB) error {
 			f.log.Info("making the tables of calls and sessions; recording goes on", "done", done, "records", total)
 		}
 	})
-}
-
-// lostRows reports whether the embedded engine has lost rows that were derived, as it does in silence when their files are damaged.
-func (f *Follower) lostRows(ctx context.Context, db *store.DB) (lost bool, err error) {
-	if f.Lost == nil {
-		return false, nil
-	}
-	logs, err := db.DerivedLogs(ctx, f.host)
-	for i := 0; i < len(logs) && err == nil && !lost; i++ {
-		lost, err = store.Derived{DB: db, Log: logs[i]}.Lacking(ctx)
-	}
-	return lost, err
 }
 
 // Exclusively runs work, which may write the tables' rows, between the follower's own steps.

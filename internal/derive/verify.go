@@ -92,3 +92,12 @@ func Clear(ctx context.Context, db *store.DB, outside *store.Target, host string
 	}
 	return m.DeleteDerived(ctx, logs)
 }
+
+// Lacking reports whether the derived tables have lost rows. It is far quicker than Check, and finds nothing else.
+func Lacking(ctx context.Context, db *store.DB) (lacking bool, err error) {
+	logs, err := db.DerivedLogs(ctx, "")
+	for i := 0; i < len(logs) && err == nil && !lacking; i++ {
+		lacking, err = store.Derived{DB: db, Log: logs[i]}.Lacking(ctx)
+	}
+	return lacking, err
+}

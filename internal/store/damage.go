@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/record"
 )
@@ -72,24 +73,34 @@ func (db *DB) ReadBack(ctx context.Context, log string, seqs record.Range) error
 	return db.read(ctx, true, sql("SELECT sum(ignore(*)) FROM events ?", where(sql("log = ?", log), compile(record.Within(seqs)))), []any{&count}, func() error { return nil })
 }
 
-// BrokenParts checks every file of the embedded engine's tables. It returns the parts
-// of events that are damaged, and whether any of the derived tables' are.
-func (db *DB) BrokenParts(ctx context.Context) (ofEvents []string, derived bool, err error) {
-	for _, table := range tables {
-		var part, why string
-		var passed uint8
-		err := db.scan(ctx, checkSettings, sql("CHECK TABLE "+table), []any{&part, &passed, &why}, func() error {
-			if passed == 0 && table == "events" {
-				ofEvents = append(ofEvents, part)
-			}
-			derived = derived || passed == 0 && table != "events"
-			return nil
-		})
-		if err != nil {
-			return nil, false, err
+// BrokenParts checks every file of the embedded engine's tables, the smallest parts first, and calls pause after
+// each. It returns the parts of events that are damaged, and whether any of the derived tables' are.
+func (db *DB) BrokenParts(ctx context.Context, pause func(took time.Duration)) (ofEvents []string, derived bool, err error) {
+	var parts [][]string
+	err = db.row(ctx, sql(`SELECT groupArray([table, name]) FROM
+		(SELECT table, name FROM system.parts WHERE database = currentDatabase() AND active AND table IN ? ORDER BY bytes_on_disk)`, tables), &parts)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		table, part, began, passed := parts[i][0], parts[i][1], time.Now(), uint8(1)
+		err = db.scan(ctx, checkSettings, sql("CHECK TABLE "+table+" PART "+literal(part)), []any{&passed}, func() error { return nil })
+		const noSuchPart = 232 // it has been merged, which has read it
+		switch {
+		case Code(err) == noSuchPart:
+			err = nil
+		case passed == 0 && table == "events":
+			ofEvents = append(ofEvents, part)
+		case passed == 0:
+			derived = true
 		}
+		pause(time.Since(began))
 	}
-	return ofEvents, derived, nil
+	return ofEvents, derived, err
+}
+
+// DroppedDerived reports whether the embedded engine has set parts of the derived tables aside.
+func (db *DB) DroppedDerived(ctx context.Context) (bool, error) {
+	var parts uint64
+	err := db.row(ctx, sql("SELECT count() FROM system.detached_parts WHERE database = currentDatabase() AND table IN ? AND startsWith(reason, 'broken')", tables[1:]), &parts)
+	return parts > 0, err
 }
 
 // Salvage replaces a broken part of events with those of its rows that can still be read.

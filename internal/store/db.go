@@ -56,7 +56,7 @@ var (
 	}
 	mutationSettings = clickhouse.Settings{"mutations_sync": 2}
 	schemaSettings   = clickhouse.Settings{"alter_sync": 0} // an index is dropped in the background
-	checkSettings    = clickhouse.Settings{"check_query_single_value_result": 0, "max_threads": 1}
+	checkSettings    = clickhouse.Settings{"check_query_single_value_result": 1, "max_threads": 1}
 	confinedSettings = clickhouse.Settings{"readonly": 1, "allow_ddl": 0, "max_execution_time": 300, "max_memory_usage": 4 << 30}
 )
 
