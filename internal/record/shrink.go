@@ -5,11 +5,8 @@ func (r *Record) Shrink(limit int) {
 	r.Trim(limit)
 	added := &r.AddedContent
 	cut := 0
-	if len(added.Patch) > limit {
-		cut, added.Patch = len(added.Patch), nil
-	}
 	added.Scripts = added.Scripts[:min(len(added.Scripts), 1)]
-	for _, list := range [...]*[]string{&r.Programs, &r.FilesRead, &r.FilesWritten, &r.Remotes, &r.Secrets, &added.Runs, &added.Deleted, &added.Staged, &added.Packages} {
+	for _, list := range [...]*[]string{&r.Programs, &r.FilesRead, &r.FilesWritten, &r.Remotes, &r.Secrets, &added.Runs, &added.Created, &added.Deleted, &added.Staged, &added.Packages} {
 		size, kept := 0, 0
 		for _, item := range *list {
 			if size += len(item) + 1; size <= limit {
@@ -18,7 +15,7 @@ func (r *Record) Shrink(limit int) {
 				cut += len(item)
 			}
 		}
-		*list, added.Overflow = (*list)[:kept], added.Overflow || kept < len(*list)
+		*list, added.Partial = (*list)[:kept], added.Partial || kept < len(*list)
 	}
 	r.CutBytes, r.MoreContent = Size(int(r.CutBytes)+cut), nil
 }

@@ -31,26 +31,71 @@ var dimensions = map[string]dimension{
 	"week": {sql: "toMonday(time, ?)", width: len(time.DateOnly)}, "month": {sql: "toStartOfMonth(time, ?)", width: len("2006-01")},
 }
 
-// counts takes the groupings whose dimensions have few values in one pass, and each other in its own.
-func (p *plan) counts(ctx context.Context, out *answer) error {
-	var small []int
-	var passes [][]int
-	for i, g := range out.Groupings {
-		if slices.ContainsFunc(g, func(name string) bool { return dimensions[name].many || dimensions[name].large }) {
-			passes = append(passes, []int{i})
-		} else {
-			small = append(small, i)
+var coverageColumns = []string{"host", "uid", "session", "seen_by", "stopped", "outcome"}
+
+// needs returns the columns that a dimension is made of, if some total has them.
+func needs(name string) []string {
+	switch d := dimensions[name]; {
+	case name == "coverage":
+		return coverageColumns
+	case name == "mcp":
+		return []string{"mcp_server"}
+	case d.width > 0:
+		return nil
+	default:
+		return []string{d.sql}
+	}
+}
+
+// totalFor returns the first total that can serve a grouping, if any.
+func totalFor(g history.Grouping, zone string) *total {
+	for _, t := range totals {
+		if !slices.ContainsFunc(g, func(name string) bool {
+			timed := dimensions[name].width > 0
+			return timed && (t != byHour || !wholeHours(zone)) ||
+				slices.ContainsFunc(needs(name), func(c string) bool { return !slices.Contains(everyTotal, c) && !slices.Contains(t.columns, c) })
+		}) {
+			return t
 		}
 	}
-	if small != nil {
-		passes = append(passes, small)
+	return nil
+}
+
+// A pass is the groupings that one query counts.
+type pass struct {
+	total     *total
+	groupings []int
+	shared    bool // their dimensions have few values, so others may join them
+}
+
+func (p *plan) counts(ctx context.Context, out *answer) error {
+	var passes []pass
+	for i, g := range out.Groupings {
+		next := pass{groupings: []int{i}, shared: !slices.ContainsFunc(g, func(name string) bool { return dimensions[name].many || dimensions[name].large })}
+		if t := totalFor(g, out.Zone); t != nil {
+			if settled, err := p.findSettled(ctx); err != nil {
+				return err
+			} else if settled != nil {
+				next.total = t
+			}
+		}
+		if at := slices.IndexFunc(passes, func(other pass) bool { return other.shared && next.shared && other.total == next.total }); at >= 0 {
+			passes[at].groupings = append(passes[at].groupings, i)
+		} else {
+			passes = append(passes, next)
+		}
 	}
 	var row history.CountRow
 	var grouping uint8
 	var total uint64
 	for _, pass := range passes {
 		into := append([]any{&grouping, &total, &row.Keys}, fieldsOf(&row.Tally)...)
-		err := p.DB.rows(ctx, p.countQuery(out, pass), into, func() error {
+		columns := []string{"outcome"}
+		for _, i := range pass.groupings {
+			columns = append(columns, slices.Concat(each(out.Groupings[i], needs)...)...)
+		}
+		query := func(s source) fragment { return p.countQuery(out, pass.groupings, s) }
+		err := p.summed(ctx, pass.total, columns, p.until, query, into, func() error {
 			if row.Grouping, row.Total = int(grouping), int(total); out.Page.Limit > 0 && row.Total > out.Page.Limit {
 				out.Next = history.More
 			}
@@ -64,7 +109,7 @@ func (p *plan) counts(ctx context.Context, out *answer) error {
 }
 
 // countQuery first counts by all the dimensions at once, and then spreads those fewer rows over the groupings.
-func (p *plan) countQuery(out *answer, pass []int) fragment {
+func (p *plan) countQuery(out *answer, pass []int, s source) fragment {
 	var all []string
 	var groups, timed []fragment
 	for _, i := range pass {
@@ -100,9 +145,10 @@ func (p *plan) countQuery(out *answer, pass []int) fragment {
 	if out.Page.Limit > 0 {
 		limit = sql("LIMIT ? BY g.1", out.Page.Limit)
 	}
-	byOutcome := each(history.Outcomes, func(outcome string) fragment { return sql("sumIf(n, outcome = ?)", outcome) })
-	return sql(`SELECT g.1, count() OVER (PARTITION BY g.1), g.2, sum(n) AS calls, ?, min(first), max(last)
-		FROM (SELECT ?, count() AS n, min(time) AS first, max(time) AS last FROM ? GROUP BY ?) ARRAY JOIN [?] AS g
+	byOutcome := each(history.Outcomes, func(outcome string) fragment { return sql("sumIf(calls_in, outcome = ?)", outcome) })
+	return sql(`SELECT g.1, count() OVER (PARTITION BY g.1), g.2, sum(calls_in) AS calls, ?, min(earliest), max(latest)
+		FROM (SELECT ?, sum(?) AS calls_in, min(?) AS earliest, max(?) AS latest FROM ? ? GROUP BY ?) ARRAY JOIN [?] AS g
 		GROUP BY g ORDER BY g.1, if(?, g.2[1], '') DESC, calls DESC, g.2 ?`,
-		join(", ", byOutcome...), join(", ", columns...), p.from(p.since, p.until, filled...), names(by), join(", ", groups...), orElse(or(timed...), sql("0")), limit)
+		join(", ", byOutcome...), join(", ", columns...), s.n, s.first, s.last, s.from, where(filled...),
+		names(by), join(", ", groups...), orElse(or(timed...), sql("0")), limit)
 }

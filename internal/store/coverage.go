@@ -49,14 +49,20 @@ func (p *plan) coverage(ctx context.Context, out *answer) error {
 	if err != nil {
 		return err
 	}
+	if _, err := p.findSettled(ctx); err != nil {
+		return err
+	}
 	is := func(coverage string) fragment { return sql("code = ?", slices.Index(history.Coverages, coverage)+1) }
+	query := func(s source) fragment {
+		return sql(`SELECT host, user, session, sum(calls), sumIf(calls, ?), sumIf(calls, ?), sumIf(calls, missed), sumIf(calls, ?), sumIf(calls, ?), max(latest) AS last_call,
+				minIf(time, missed), maxIf(time, missed) AS last_missed, groupArraySortedIf(100)((time, unseen_id), missed).2
+			FROM (SELECT host, user, session, time, unseen_id, ? AS calls, ? AS latest, ? AS code, ? AS missed FROM ?) WHERE NOT ?
+			GROUP BY host, user, session ORDER BY last_missed DESC, last_call DESC, session, user`,
+			is(history.Both), is(history.HooksOnly), is(history.Backfill), is(history.Shell),
+			s.n, s.last, p.coverageCode(), is(history.Missed), s.from, and(is(history.Waiting)))
+	}
 	var row history.Coverage
-	return p.DB.rows(ctx, sql(`SELECT host, user, session, count(), countIf(?), countIf(?), countIf(missed), countIf(?), countIf(?), max(time) AS last,
-			minIf(time, missed), maxIf(time, missed) AS last_missed, groupArraySortedIf(100)((time, tool_use_id), missed).2
-		FROM (SELECT host, user, session, time, tool_use_id, ? AS code, ? AS missed FROM ?) WHERE NOT ?
-		GROUP BY host, user, session ORDER BY last_missed DESC, last DESC, session, user`,
-		is(history.Both), is(history.HooksOnly), is(history.Backfill), is(history.Shell),
-		p.coverageCode(), is(history.Missed), p.from(p.since, min(p.until, until)), and(is(history.Waiting))), fieldsOf(&row), func() error {
+	return p.summed(ctx, bySession, append([]string{"user", "unseen_id"}, coverageColumns...), min(p.until, until), query, fieldsOf(&row), func() error {
 		if row.Missed == 0 {
 			row.FirstMissed, row.LastMissed = time.Time{}, time.Time{}
 		}

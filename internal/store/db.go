@@ -38,6 +38,7 @@ var preferences = clickhouse.Settings{
 	"text_index_like_min_pattern_length": 3, "text_index_like_max_postings_to_read": 5000,
 	"do_not_merge_across_partitions_select_final": 1, // a row's partition follows from its key
 	"preferred_block_size_bytes":                  1 << 20,
+	"enable_shared_storage_snapshot_in_query":     1,
 	"use_query_cache":                             0,
 	"select_sequential_consistency":               1, // on Cloud, a replica first catches up
 	"max_block_size":                              0, // set for wide rows alone

@@ -18,6 +18,9 @@ type plan struct {
 	lasting, rest fragment
 	listed        fragment // the rows that are calls, or that the question takes for calls
 	few           bool     // it names sessions or ids, so all of history is quickly searched
+
+	settled  *settled
+	searched bool // for it
 }
 
 var isCall = sql("NOT hidden")

@@ -76,7 +76,7 @@ func TestTheOldestServerHasEverySettingThatIsAlwaysSent(t *testing.T) {
 		}
 		return changes > 0
 	}
-	for _, settings := range []clickhouse.Settings{insertSettings, mutationSettings, schemaSettings, confinedSettings} {
+	for _, settings := range []clickhouse.Settings{insertSettings, mutationSettings, schemaSettings, checkSettings, confinedSettings} {
 		for name := range settings {
 			if isNew(name) {
 				t.Errorf("%s came after %d.%d", name, minMajor, minMinor)

@@ -53,6 +53,9 @@
     <max_suspicious_broken_parts>1000000</max_suspicious_broken_parts>
     <max_suspicious_broken_parts_bytes>1125899906842624</max_suspicious_broken_parts_bytes>
     <max_postpone_time_for_failed_mutations_ms>2000</max_postpone_time_for_failed_mutations_ms>
+    <!-- Totals would make each small insert several times as many files. -->
+    <materialize_projections_on_insert>0</materialize_projections_on_insert>
+    <materialize_projections_on_merge>1</materialize_projections_on_merge>
     <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
     <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
     <vertical_merge_algorithm_min_bytes_to_activate>{{.Share 32}}</vertical_merge_algorithm_min_bytes_to_activate>

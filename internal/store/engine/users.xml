@@ -4,6 +4,9 @@
     <default>
       <max_bytes_before_external_group_by>{{.Share 5}}</max_bytes_before_external_group_by>
       <max_bytes_before_external_sort>{{.Share 8}}</max_bytes_before_external_sort>
+      <!-- A merge gathers so much before it adds to a projection. -->
+      <min_insert_block_size_rows>65536</min_insert_block_size_rows>
+      <min_insert_block_size_bytes>{{.Share 64}}</min_insert_block_size_bytes>
       <max_threads>{{.Threads}}</max_threads>
       <!-- Each file that a query spills has a buffer, and a long history makes hundreds. -->
       <temporary_files_buffer_size>32768</temporary_files_buffer_size>

@@ -87,12 +87,14 @@ CREATE TABLE IF NOT EXISTS call_rows
     INDEX by_remote arrayConcat(remotes, other_remotes) TYPE bloom_filter(0.001) GRANULARITY 4,
     INDEX by_rule rules TYPE bloom_filter(0.001) GRANULARITY 4,
     INDEX by_path {paths} TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking'),
-    INDEX by_word {words} TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking')
+    INDEX by_word {words} TYPE text(tokenizer = splitByNonAlpha, posting_list_codec = 'bitpacking'),
+    {totals}
 )
 ENGINE = ReplacingMergeTree(version)
 PARTITION BY intDiv(seq, 4194304)
 ORDER BY (log, seq, host)
-SETTINGS index_granularity = 1024, index_granularity_bytes = 2097152, fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1;
+SETTINGS index_granularity = 1024, index_granularity_bytes = 2097152, fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    deduplicate_merge_projection_mode = 'rebuild';
 CREATE TABLE IF NOT EXISTS session_rows
 (
     log                LowCardinality(String) CODEC(ZSTD(1)),
