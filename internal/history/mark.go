@@ -39,6 +39,8 @@ func (m Mark) Summary() string {
 		words, about = "subagent stopped", m.AgentType
 	case record.PermissionRequest:
 		words, about = "permission asked for", m.Tool
+	case record.TranscriptAttachment:
+		words, about = "attached to the prompt", detail.File
 	case record.Interrupt:
 		words, about = "interrupted", detail.Reason
 	case UnknownParent:

@@ -47,7 +47,7 @@ func (e *Event) Trim(limit int) (cut int) {
 		}
 	}
 	if len(e.AddedContent.Patch) > min(limit, MaxStoredPatch) { // its counts stay, and show says that the old text is not known
-		e.AddedContent.Patch = nil
+		e.AddedContent.Patch, cut = nil, cut+len(e.AddedContent.Patch)
 	}
 	text := Head(e.Text, limit)
 	e.Text, cut = text, cut+len(e.Text)-len(text)

@@ -116,6 +116,7 @@ func (f *forwarder) journal(e spool.Envelope, spooled bool) error {
 	case !f.settings.Journal.Input:
 		e.Event.CutBytes += record.Size(len(e.Event.Input))
 		e.Event.Input, e.Event.Detail, e.Event.Error, e.Event.Text, e.Shortened = nil, nil, "", "", true
+		e.Event.AddedContent = record.AddedContent{}
 	case spooled:
 		e = e.Shorten(journalInput)
 	}
