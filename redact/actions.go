@@ -32,17 +32,13 @@ func actionIn(value string) int {
 	if !strings.ContainsAny(value, " \t\n(") && !strings.Contains(value, "IFS") {
 		return -1
 	}
-	const operators = ";|&\n"
 	leads := true
 	for i := 0; i < min(len(value), maxLine); i++ {
 		if c := value[i]; strings.IndexByte(operators, c) >= 0 || is(c, blank) {
 			leads = leads || !is(c, blank)
 			continue
 		}
-		rest := ahead(value, i, maxBack)
-		if end := strings.IndexAny(rest, operators); end >= 0 {
-			rest = rest[:end]
-		}
+		rest := untilOperator(ahead(value, i, maxBack))
 		if startsAction(rest, leads) {
 			return i
 		}
@@ -50,6 +46,15 @@ func actionIn(value string) int {
 		leads = false
 	}
 	return -1
+}
+
+const operators = ";|&\n"
+
+func untilOperator(text string) string {
+	if end := strings.IndexAny(text, operators); end >= 0 {
+		return text[:end]
+	}
+	return text
 }
 
 // encodesAction reports whether value is the base64 of one.
@@ -63,16 +68,16 @@ func encodesAction(value string) bool {
 
 // startsAction reports whether text is a command. One that leads its line needs less proof.
 func startsAction(text string, leads bool) bool {
-	words := strings.Fields(strings.ReplaceAll(strings.ReplaceAll(text, "${IFS}", " "), "$IFS", " "))
+	words := strings.Fields(strings.ReplaceAll(strings.ReplaceAll(untilOperator(text), "${IFS}", " "), "$IFS", " "))
 	if len(words) == 0 {
 		return false
 	}
-	if leads && (statement().MatchString(text) && oddness(text[:skip(text, 0, nameChar)]) < 45 || len(words) == 1 && (shell.IsShell(words[0]) || needsNoArgument(words[0]))) {
+	name, args := words[0], words[1:]
+	if end := skip(text, 0, nameChar); leads && (at(text, end) == '(' || len(args) > 0) && oddness(text[:end]) < 45 && statement().MatchString(text) {
 		return true
 	}
-	name, args := words[0], words[1:]
 	if len(args) == 0 {
-		return false
+		return leads && (shell.IsShell(name) || needsNoArgument(name))
 	}
 	aimed := slices.ContainsFunc(args, func(arg string) bool {
 		return isFlag(arg) && !has(arg[:min(len(arg), 4)], digit) && worded(arg) || isPath(arg) || isURL(arg) || isHost(arg[:skip(arg, 0, nameChar)])
@@ -132,10 +137,13 @@ func inAction(t string, from, to int, s syntax) bool {
 	}
 	destroys := slices.ContainsFunc(words, destructiveVerbs.has) && program != "echo"
 	switch {
-	case isFileTool(program), catalogue.Of(previous).Operands == "connect", shell.Listed(catalogue.Of(program).Hosts, previous), program != previous && isAimed(program) && hasAnyPrefix(rest, ":", `":`), targetWords.has(previous) && (destroys || !has(previous, lower) || previous == "eval" || previous == "run:"):
+	case catalogue.Of(previous).Operands == "connect", shell.Listed(catalogue.Of(program).Hosts, previous), isAimed(program) && hasAnyPrefix(rest, ":", `":`):
+		return true // a host
+	case isFileTool(program), targetWords.has(previous) && (destroys || !has(previous, lower) || previous == "eval" || previous == "run:"):
 		return !strings.HasPrefix(previous, "<<")
 	case isFlag(previous):
-		return destroys && targetFlags.has(previous) && !(program == "curl" && previous == "-d") || takesCode(program, previous)
+		sends := program == "curl" && previous == "-d"
+		return destroys && targetFlags.has(previous) && !sends || takesCode(program, previous)
 	}
 	return destroys && new(Redactor).classify(previous).kind != kindPassword && !strings.EqualFold(previous, "by") && !hasAnySuffix(previous, ":", "=")
 }
@@ -214,89 +222,4 @@ func variablesRun(parsed *shell.Script) (names map[string]bool) {
 		}
 	}
 	return names
-}
-
-// Conceals reports whether, in a call's redacted input, a removed value is run or
-// decides what is acted on. The record then does not show all that was done.
-func Conceals(input string) (conceals bool) {
-	if !strings.Contains(input, markerOpen) {
-		return false
-	}
-	var s scanner
-	var file format
-	name := ""
-	s.readJSON(input)
-	for _, n := range s.nodes {
-		switch text := n.text(input); {
-		case n.shape == ':':
-			name = text
-		case n.shape != '"':
-		case roleOf(name) == pathRole && !strings.Contains(text, markerOpen):
-			file = formatOf(text)
-		case !strings.Contains(text, markerOpen), name == "description":
-		case roleOf(name) == pathRole, targetNames.has(name) && strings.HasPrefix(text, markerOpen):
-			return true
-		case roleOf(name) == commandRole:
-			conceals = conceals || concealsIn(text, script)
-		default:
-			conceals = conceals || concealsIn(text, file.syntax)
-		}
-	}
-	return conceals
-}
-
-func concealsIn(text string, s syntax) (conceals bool) {
-	var run map[string]bool
-	if s == script {
-		parsed := shell.Parse(text)
-		if slices.ContainsFunc(parsed.Commands, runsRemoved) {
-			return true
-		}
-		run, text = variablesRun(parsed), withoutMentions(text, parsed)
-	}
-	holders := map[string]bool{}
-	eachMarker(text, func(_ Marker, from, to int) {
-		holders[holderOf(text, from)] = false
-		conceals = conceals || inAction(text, from, to, s)
-	})
-	actingVariables(text, holders, run, s)
-	for _, acts := range holders {
-		conceals = conceals || acts
-	}
-	return conceals
-}
-
-// withoutMentions blanks the sentences that a script only prints, searches for or keeps as a note.
-func withoutMentions(text string, parsed *shell.Script) string {
-	if slices.ContainsFunc(parsed.Commands, func(c *shell.Command) bool { return len(c.PipedFrom) > 0 && c.Code != nil }) {
-		return text
-	}
-	rest := []byte(text)
-	for _, c := range parsed.Commands {
-		if !isTextTool(c.Program) && c.Program != "git" || writtenFormat(c).syntax != unknown {
-			continue
-		}
-		words := c.Args
-		if c.Stdin() != nil {
-			words = []shell.Word{*c.Stdin()}
-		}
-		for _, w := range words {
-			if has(w.Value, blank) {
-				blankOut(rest, w)
-			}
-		}
-	}
-	return string(rest)
-}
-
-// runsRemoved reports whether c may be running a removed value: it is named by one,
-// or its name or code is computed, or comes down a pipe in which one was decoded or picked out.
-func runsRemoved(c *shell.Command) bool {
-	assigns := len(c.Args) > 0 && c.Args[0].Value == "=" // PowerShell
-	if strings.Contains(c.Name.Value, markerOpen) && !strings.Contains(c.Name.Value, "=") || c.Name.Dynamic && c.Program == "" && !assigns {
-		return true
-	}
-	reads := catalogue.Of(c.Program).Interpreter
-	return reads && c.Code == nil && len(c.Args) == 0 && len(c.PipedFrom) > 0 && !slices.ContainsFunc(c.PipedFrom, func(from *shell.Command) bool { return shell.Listed("curl wget", from.Program) }) ||
-		c.Wrapper != nil && c.Wrapper.Program == "xargs" && (reads || isFileTool(c.Program))
 }

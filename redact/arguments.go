@@ -178,7 +178,7 @@ func (r *reading) flag(i int) {
 		m.level = ifRandom
 	case m.level == ifRandom && m.kind == kindKey && (striking(value.Value) || homemade(value.Value)):
 		m.level = ifLikely
-	case m.kind == kindToken && !(destroys(r.Command) && plainWord(value.Value)):
+	case m.kind == kindToken && (!plainWord(value.Value) || !destroys(r.Command)):
 		m.level = always
 	}
 	r.take(name, m, value, ruleFlag)

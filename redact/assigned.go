@@ -201,80 +201,6 @@ func (v *view) member(name string, m meaning, value span, rule string) {
 	}
 }
 
-// inCode reports whether a string in source code can be a secret. There, the names
-// that say secret mostly hold the names of fields, headers, algorithms and a lexer's tokens.
-func inCode(name string, m meaning, text string) bool {
-	switch {
-	case len(text) < 3, len(text) < 5 && m.kind != kindPassword, algorithms.has(text), isNumber(text), is(text[0], blank) || is(text[len(text)-1], blank),
-		containsFold(text, "abcdefghijklm"), hasAnyPrefix(text, "urn:", `\x`), isFileName(text[:skip(text, 0, nameChar)]),
-		all(text, upper|digit|underscore) && strings.Count(text, "_") > 1:
-		return false
-	case glaring(text):
-		return true
-	case m.level < always:
-		return !technical(text) && (opaque(text) || !has(text, blank) && !strings.ContainsAny(text, ":=<[({"))
-	case has(text, digit) && !technical(strings.ReplaceAll(text, " ", "_")):
-		return true
-	case mentionsSecret(text), hasAnySuffix(text, "publickey", "privatekey"):
-		return hasAnyPrefix(text, "my", "super", "very", "top", "dev", "test") && !strings.Contains(fold(name), fold(text)) || m.kind == kindPassword && has(text, digit) && !has(text, underscore|dash)
-	case m.kind == kindToken:
-		return !technical(text) && all(text, runChar) || keyQualifiers.has(lastWord(name[:max(0, len(name)-len("token"))])) && len(text) >= 8
-	}
-	return !strings.Contains(fold(name), fold(text)) || !has(text, letter) && has(text, high)
-}
-
-func isNumber(v string) bool {
-	hex, ok := strings.CutPrefix(strings.TrimPrefix(v, "-"), "0x")
-	return ok && len(hex) <= 16 && all(hex, hexDigit) || at(v, skip(v, 0, digit)) == '.' && skip(v, 0, digit|dot) >= min(len(v), 8)
-}
-
-// nested takes the values in the block, list or map that a name opens.
-func (v *view) nested(n *site) {
-	t := v.text
-	plural := hasAnySuffix(n.name, "keys", "tokens")
-	i := skip(t, n.after, blank)
-	open := len(t) - len(strings.TrimLeft(t[i:], ":=> "))
-	section := at(t, n.from-1) == '[' && at(t, n.to) == ']' && is(at(t, n.to+1), newline)
-	if n.level < ifLikely && !plural || open == i && !section || v.labels || hasAnySuffix(n.name, "auth", "authorization") && v.syntax == code {
-		return
-	}
-	body := ahead(t, open, 4*maxBack)
-	switch c := at(t, open); {
-	case section:
-		body, _, _ = strings.Cut(body, "\n[")
-	case c == '[' || c == '{':
-		body, _, _ = strings.Cut(body, string(c+2))
-	case is(c, newline) && t[i] == ':' && v.syntax != code:
-		indent := skip(lineBefore(t, n.from), 0, blank)
-		for end := 0; end < len(body); end = until(body, end, newline) {
-			end = skip(body, end, space)
-			if depth := len(lineBefore(body, end)); depth < indent || depth == indent && at(body, end) != '-' {
-				body = body[:end]
-			}
-		}
-	default:
-		return
-	}
-	if v.spent(len(body)) {
-		return
-	}
-	for i := open + 1; i < open+len(body); i++ {
-		value, end, quoted := literal(t, i)
-		if !quoted {
-			if v.syntax == code || is(t[i], space) || !hasAnySuffix(t[:i], ": ", "- ", "= ") && t[i-1] != '=' {
-				continue
-			}
-			end = i + until(ahead(t, i, maxBack), 0, space)
-			value = span{i, end}
-		}
-		text, name := t[value.from:value.to], holderOf(t, i)
-		if (glaring(text) || opaque(text) && !plural) && at(t, end) != ':' && (name == "" || v.isSetting(name) && !settingNames.has(name)) && !placeholder(text) && (quoted || !expression(text)) {
-			v.add(value.from, value.to, n.kind, ruleName)
-		}
-		i = max(i, end-1)
-	}
-}
-
 // assigned reads what follows "name =" or "name:".
 func (v *view) assigned(n *site, i int, operator byte) int {
 	t := v.text
@@ -366,12 +292,14 @@ func (v *view) unquoted(n *site, from int, operator byte, spaced bool) int {
 	l := n.level
 	if v.syntax == code && open == 0 && !hasAnyPrefix(strings.TrimSpace(before), "#", "//", "* ", "--") {
 		// Only markup, and the lines of a string that spans several, can hold a value.
-		if end := valueEnd(ahead(t, 0, from+maxBack), from, 0); !(leads && is(at(t, end), newline) || at(t, end) == '<') || !glaring(t[from:end]) {
+		end := valueEnd(ahead(t, 0, from+maxBack), from, 0)
+		alone := leads && is(at(t, end), newline) || at(t, end) == '<'
+		if !alone || !glaring(t[from:end]) {
 			return from
 		}
 	}
 	start := from + schemeLength(ahead(t, from, 32))
-	if actionIn(t[start:v.lineEnd(start)]) == 0 && !glaring(t[start:until(ahead(t, 0, start+maxBack), start, space)]) {
+	if startsAction(t[start:v.lineEnd(start)], true) && !glaring(t[start:until(ahead(t, 0, start+maxBack), start, space)]) {
 		return from
 	}
 	to := valueEnd(t, start, at(t, n.from-1))

@@ -111,13 +111,14 @@ func (s *scanner) acrossWords(text string, everything bool) {
 func (s *scanner) worthParsing(text string) bool {
 	worth := s.known.kinds != nil || len(s.patterns)+len(s.keys) > 0 || strings.Contains(text, `$'`) ||
 		strings.Contains(text, "|") && (strings.Contains(text, "echo ") || strings.Contains(text, "printf "))
+	heredoc := strings.Contains(text, "<<")
 	triggers().each(text, func(from, to int, t trigger) {
 		switch {
 		case worth:
 		case t.what == topicProgram:
 			_, worth = invoked(text, from, to, t.programs, len(text))
 		case t.what == topicShown, t.what == topicList:
-			worth = strings.Contains(text, "<<")
+			worth = heredoc
 		case t.what == topicConvention:
 			worth = !strings.HasSuffix(text[:from], "mkdir") && at(text, from-1) != '/'
 		default:

@@ -220,7 +220,9 @@ func (d *document) filledIn(n node, text, replaced string) {
 	}
 	old := backslashes.decode(replaced)
 	eachRun(old, 0, tokenChar, len("changeme"), func(from, to int) {
-		if word := old[from:to]; !hasAnyPrefix(fold(word), "changeme", "changethis", "replaceme") && !(hasAnyPrefix(word, "your") && mentionsSecret(word)) {
+		word := old[from:to]
+		asks := hasAnyPrefix(fold(word), "changeme", "changethis", "replaceme") || hasAnyPrefix(word, "your") && mentionsSecret(word)
+		if !asks {
 			return
 		}
 		if at(old, from-1) == '<' && at(old, to) == '>' {

@@ -149,3 +149,35 @@ func oddness(v string) int {
 	}
 	return 100 * odd / max(pairs, 1)
 }
+
+// inCode reports whether a string in source code can be a secret. There, the names
+// that say secret mostly hold the names of fields, headers, algorithms and a lexer's tokens.
+func inCode(name string, m meaning, text string) bool {
+	switch {
+	case len(text) < 3, len(text) < 5 && m.kind != kindPassword, algorithms.has(text), isNumber(text), is(text[0], blank) || is(text[len(text)-1], blank),
+		containsFold(text, "abcdefghijklm"), hasAnyPrefix(text, "urn:", `\x`), isFileName(text[:skip(text, 0, nameChar)]),
+		all(text, upper|digit|underscore) && strings.Count(text, "_") > 1:
+		return false
+	case glaring(text):
+		return true
+	case m.level < always:
+		return !technical(text) && (opaque(text) || !has(text, blank) && !strings.ContainsAny(text, ":=<[({"))
+	case has(text, digit) && !technical(strings.ReplaceAll(text, " ", "_")):
+		return true
+	case mentionsSecret(text), hasAnySuffix(text, "publickey", "privatekey"):
+		return hasAnyPrefix(text, "my", "super", "very", "top", "dev", "test") && !strings.Contains(fold(name), fold(text)) || m.kind == kindPassword && has(text, digit) && !has(text, underscore|dash)
+	case m.kind == kindToken:
+		return !technical(text) && all(text, runChar) || keyQualifiers.has(lastWord(name[:max(0, len(name)-len("token"))])) && len(text) >= 8
+	}
+	return !strings.Contains(fold(name), fold(text)) || !has(text, letter) && has(text, high)
+}
+
+func isNumber(v string) bool {
+	hex, ok := strings.CutPrefix(strings.TrimPrefix(v, "-"), "0x")
+	return ok && len(hex) <= 16 && all(hex, hexDigit) || at(v, skip(v, 0, digit)) == '.' && skip(v, 0, digit|dot) >= min(len(v), 8)
+}
+
+// glaring reports whether v looks like a secret so much that any hint is enough.
+func glaring(v string) bool {
+	return striking(v) && !has(v, space) || typed(v) || homemade(v) || len(v) >= 32 && len(v) != 40 && len(v) < 200 && all(v, hexDigit) && random(v)
+}

@@ -222,7 +222,7 @@ func (v *view) spaced(n *site, i int) int {
 	}
 	last := v.lineEnd(to) == to || at(t, to) == ';'
 	switch {
-	case value == "" || value[0] == '-' || expression(value) || v.syntax == code && !flag && openQuote(before) == 0 && !(opaque(value) && glaring(value) && all(value, base64Char)):
+	case value == "" || value[0] == '-' || expression(value) || v.syntax == code && !flag && openQuote(before) == 0 && (!opaque(value) || !glaring(value) || !all(value, base64Char)):
 		return to
 	case flag:
 		if plainWord(value) && (!last || v.syntax == code) && at(t, skip(t, to, blank)) != '-' {

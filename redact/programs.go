@@ -94,7 +94,7 @@ func (r *reading) apply(p *program) {
 			}
 		} else if shell.Listed(valued, arg) {
 			i++
-		} else if i >= start && !isFlag(arg) && arg != "-" && !(hasAnyPrefix(arg, "/") && strings.Contains(arg, ":")) {
+		} else if i >= start && !isFlag(arg) && arg != "-" && (!hasAnyPrefix(arg, "/") || !strings.Contains(arg, ":")) {
 			operands = append(operands, args[i])
 		}
 	}

@@ -40,6 +40,10 @@ func checkProperties(t *testing.T, text string) {
 		if part.JSON && (!json.Valid([]byte(once)) || shape(once) != shape(part.Data)) || utf8.ValidString(part.Data) && !utf8.ValidString(once) {
 			t.Fatalf("%q was broken: %q", part.Data, once)
 		}
+		if _, unread := keyed.Seen(Shown{Part: part, Input: parts[1].Data, Limit: 1 << 24}); unread > 0 { // which a panic gives
+			t.Fatalf("%d bytes of %q were not read", unread, part.Data)
+		}
+		Conceals(once)
 		if !part.JSON && strings.Count(once, "\n") != strings.Count(text, "\n") {
 			t.Fatalf("%q lost lines: %q", text, once)
 		}
@@ -130,11 +134,11 @@ func BenchmarkHostile(b *testing.B) {
 	for _, unit := range hostile {
 		for _, size := range []int{100_000, 1_000_000} {
 			text := hostileText(unit, size)
-			parts := []Part{{Data: text}, {object("command", text), true}}
+			parts := []Part{{Data: text}, {object("command", text), true}, {object("file_path", "a.yml", "content", text), true}}
 			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {
-				b.SetBytes(2 * int64(size))
+				b.SetBytes(3 * int64(size))
 				for b.Loop() {
-					(&Redactor{}).Together(parts)
+					Conceals((&Redactor{}).Together(parts).Parts[1])
 				}
 			})
 		}

@@ -68,12 +68,12 @@ func (v *view) foreign(from, to int) int {
 		text := t[value.from:value.to]
 		next, _ := utf8.DecodeRuneInString(t[value.to:])
 		switch {
-		case direct && v.syntax != code && !isIdeograph(next) && !algorithms.has(text) && !(plainWord(text) && next == ' '):
+		case direct && v.syntax != code && !isIdeograph(next) && !algorithms.has(text) && (!plainWord(text) || next != ' '):
 			l = m.level
 		case !direct && !glaring(text) && (link != "" || technical(text)), v.syntax == code && (technical(text) || expression(text)):
 			l = never
 		}
-		if (meaning{l, m.kind}).admits(text) && !(v.identifierAt(i) && !direct) {
+		if (meaning{l, m.kind}).admits(text) && (direct || !v.identifierAt(i)) {
 			v.add(value.from, value.to, m.kind, ruleProse)
 			return value.to
 		}
@@ -91,38 +91,4 @@ func (v *view) proseWord(i int) span {
 	word, _, _ = strings.Cut(word, "</")
 	word, _, _ = strings.Cut(word, `\n`)
 	return span{i, i + len(strings.TrimRight(strings.TrimSuffix(word, "**"), ".,:;)|"))}
-}
-
-// glaring reports whether v looks like a secret so much that any hint is enough.
-func glaring(v string) bool {
-	return striking(v) && !has(v, space) || typed(v) || homemade(v) || len(v) >= 32 && len(v) != 40 && len(v) < 200 && all(v, hexDigit) && random(v)
-}
-
-// tableColumn takes the column of a Markdown or console table that is headed by the name at i.
-func (v *view) tableColumn(i int, m meaning) (end int) {
-	t := v.text
-	column := strings.Count(lineBefore(t, i), "|")
-	if column == 0 || m.level < ifLikely {
-		return 0
-	}
-	end = i + until(ahead(t, i, maxBack), 0, newline)
-	if rule := ahead(t, skip(t, end, space), 8); !strings.Contains(rule, "--") || !hasAnyPrefix(rule, "|", "+", "--") {
-		return 0
-	}
-	for start := skip(t, end, space); start < len(t); start = skip(t, end, space) {
-		row := t[start:until(t, start, newline)]
-		cells := strings.SplitAfterN(row, "|", column+2)
-		if end = start + len(row); v.spent(len(row)) || len(cells) <= column && !strings.Contains(row, "--") {
-			break
-		}
-		if len(cells) > column {
-			from := start + len(strings.Join(cells[:column], ""))
-			from = skip(t, from, blank|quote)
-			text := strings.Trim(cells[column], " |`")
-			if !has(text, blank|high) && (meaning{ifLikely, m.kind}).admits(text) && !technical(text) && strings.HasPrefix(t[from:], text) {
-				v.add(from, from+len(text), m.kind, ruleName)
-			}
-		}
-	}
-	return end
 }

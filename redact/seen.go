@@ -127,3 +127,26 @@ func (r *Redactor) Private(kind string) bool {
 
 // Knows reports whether r could give a secret this kind.
 func (r *Redactor) Knows(kind string) bool { return r.genuine(Marker{Kind: kind}) }
+
+// outputFormat is the format of what the event's call printed: that of the file it
+// read, or a secret by itself if it asked for one.
+func (s *scanner) outputFormat() format {
+	f := format{}
+	if s.call.path != "" && s.call.command == "" {
+		f = formatOf(s.call.path)
+	}
+	prints, asks, alone := false, false, !strings.ContainsAny(s.call.command, ";&\n")
+	for word := range strings.FieldsSeq(ahead(s.call.command, 0, maxBack)) {
+		word = strings.Trim(word, "\"'\\;${}")
+		if file := formatOf(word); prints && file != (format{}) && f.holds == anything && (alone || file.syntax != code && file.syntax != script) {
+			f = file
+		}
+		prints = prints || isPrinter(word)
+		asks = asks || !isFileName(word) && s.classify(word).level >= ifLikely
+	}
+	if asks && f == (format{}) {
+		f.holds = answer
+	}
+	f.output = true
+	return f
+}

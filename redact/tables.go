@@ -104,3 +104,79 @@ func (v *view) answer(from, to int) int {
 	}
 	return end
 }
+
+// nested takes the values in the block, list or map that a name opens.
+func (v *view) nested(n *site) {
+	t := v.text
+	plural := hasAnySuffix(n.name, "keys", "tokens")
+	i := skip(t, n.after, blank)
+	open := len(t) - len(strings.TrimLeft(t[i:], ":=> "))
+	section := at(t, n.from-1) == '[' && at(t, n.to) == ']' && is(at(t, n.to+1), newline)
+	if n.level < ifLikely && !plural || open == i && !section || v.labels || hasAnySuffix(n.name, "auth", "authorization") && v.syntax == code {
+		return
+	}
+	body := ahead(t, open, 4*maxBack)
+	switch c := at(t, open); {
+	case section:
+		body, _, _ = strings.Cut(body, "\n[")
+	case c == '[' || c == '{':
+		body, _, _ = strings.Cut(body, string(c+2))
+	case is(c, newline) && t[i] == ':' && v.syntax != code:
+		indent := skip(lineBefore(t, n.from), 0, blank)
+		for end := 0; end < len(body); end = until(body, end, newline) {
+			end = skip(body, end, space)
+			if depth := len(lineBefore(body, end)); depth < indent || depth == indent && at(body, end) != '-' {
+				body = body[:end]
+			}
+		}
+	default:
+		return
+	}
+	if v.spent(len(body)) {
+		return
+	}
+	for i := open + 1; i < open+len(body); i++ {
+		value, end, quoted := literal(t, i)
+		if !quoted {
+			if v.syntax == code || is(t[i], space) || !hasAnySuffix(t[:i], ": ", "- ", "= ") && t[i-1] != '=' {
+				continue
+			}
+			end = i + until(ahead(t, i, maxBack), 0, space)
+			value = span{i, end}
+		}
+		text, name := t[value.from:value.to], holderOf(t, i)
+		if (glaring(text) || opaque(text) && !plural) && at(t, end) != ':' && (name == "" || v.isSetting(name) && !settingNames.has(name)) && !placeholder(text) && (quoted || !expression(text)) {
+			v.add(value.from, value.to, n.kind, ruleName)
+		}
+		i = max(i, end-1)
+	}
+}
+
+// tableColumn takes the column of a Markdown or console table that is headed by the name at i.
+func (v *view) tableColumn(i int, m meaning) (end int) {
+	t := v.text
+	column := strings.Count(lineBefore(t, i), "|")
+	if column == 0 || m.level < ifLikely {
+		return 0
+	}
+	end = i + until(ahead(t, i, maxBack), 0, newline)
+	if rule := ahead(t, skip(t, end, space), 8); !strings.Contains(rule, "--") || !hasAnyPrefix(rule, "|", "+", "--") {
+		return 0
+	}
+	for start := skip(t, end, space); start < len(t); start = skip(t, end, space) {
+		row := t[start:until(t, start, newline)]
+		cells := strings.SplitAfterN(row, "|", column+2)
+		if end = start + len(row); v.spent(len(row)) || len(cells) <= column && !strings.Contains(row, "--") {
+			break
+		}
+		if len(cells) > column {
+			from := start + len(strings.Join(cells[:column], ""))
+			from = skip(t, from, blank|quote)
+			text := strings.Trim(cells[column], " |`")
+			if !has(text, blank|high) && (meaning{ifLikely, m.kind}).admits(text) && !technical(text) && strings.HasPrefix(t[from:], text) {
+				v.add(from, from+len(text), m.kind, ruleName)
+			}
+		}
+	}
+	return end
+}

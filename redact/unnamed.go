@@ -55,32 +55,40 @@ func (v *view) unnamed(w span) {
 		return
 	}
 	eachCandidate(t, w, v.syntax, func(word span, c candidate) {
-		before := lineBefore(t, c.from)
-		lead := strings.TrimRight(before, " \t\"'`")
-		previous := strings.TrimRight(lead, " \"'`:=,/>")
-		previous = previous[skipBack(previous, len(previous), nameChar):]
-		if v.identifierAt(c.from) || previous != "" && !v.isSetting(previous) && !accountWords.has(previous) && !hasAnySuffix(lead, ",") || strings.Contains(before, "://") && word.from < c.from && c.owner == "" || v.spent(32) {
-			return
-		}
-		hinted := speaksOf(before, func(word string) bool { return accountWords.has(word) || head(word, "").level >= ifLikely }) || strings.Contains(before, "账号") || strings.Contains(before, "用户")
-		// The account, or a flag for its password, comes right before it.
-		paired := !userFields.has(lastWord(previous)) && (plainWord(c.owner) && t[c.from-1] != '=' && t[c.from-1] != '/' || hasAnySuffix(lead, ",", " /", " -p", ">", "admin/", "root/", "admin:", "admin =", "root:"))
-		quoted := is(at(t, word.from-1), quote) && is(at(t, word.to), quote)
-		var secret bool
-		switch {
-		case v.syntax == code:
-			argument := hasAnySuffix(lead, ",", "(") && strings.Count(before, "(") > strings.Count(before, ")")
-			_, remark, _ := strings.Cut(t[word.to:word.to+until(ahead(t, word.to, maxName), 0, newline)], " ")
-			remarked := hasAnyPrefix(strings.TrimSpace(remark), "#", "//") && (speaksOf(remark, namesSecret) || strings.Contains(remark, "密"))
-			secret = quoted && (remarked || c.strong && (argument || hinted || c.owner != "") || hinted && (argument || paired) && hasAnySuffix(lead, ",", "(", ":") && (paired || mentionsSecret(before)) ||
-				argument && strings.HasPrefix(t[word.to+1:], ".toCharArray"))
-		case v.syntax == config:
-			secret = c.strong || hinted && !userFields.has(lastWord(previous)) || paired && c.owner != "" && quoted || v.holds == envFile && c.to-c.from >= 32
-		default:
-			secret = hinted && (paired || c.strong && !userFields.has(lastWord(previous)) && !all(t[c.from:c.to], alnum)) || v.setting && c.strong
-		}
-		if secret && !inAction(t, c.from, c.to, v.syntax) {
+		if !v.spent(32) && v.allows(word, c) && !inAction(t, c.from, c.to, v.syntax) {
 			v.add(c.from, c.to, kindSecret, ruleLooks)
 		}
 	})
+}
+
+// allows reports whether the place of a word makes its candidate a secret.
+func (v *view) allows(word span, c candidate) bool {
+	t := v.text
+	before := lineBefore(t, c.from)
+	lead := strings.TrimRight(before, " \t\"'`")
+	previous := strings.TrimRight(lead, " \"'`:=,/>")
+	previous = previous[skipBack(previous, len(previous), nameChar):]
+	described := previous != "" && !v.isSetting(previous) && !accountWords.has(previous) && !hasAnySuffix(lead, ",")
+	if described || v.identifierAt(c.from) {
+		return false
+	}
+	hinted := speaksOf(before, func(word string) bool { return accountWords.has(word) || head(word, "").level >= ifLikely }) ||
+		strings.Contains(before, "账号") || strings.Contains(before, "用户")
+	isUser := userFields.has(lastWord(previous))
+	// The account, or a flag for its password, comes right before it.
+	owned := plainWord(c.owner) && t[c.from-1] != '=' && t[c.from-1] != '/'
+	paired := !isUser && (owned || hasAnySuffix(lead, ",", " /", " -p", ">", "admin/", "root/", "admin:", "admin =", "root:"))
+	quoted := is(at(t, word.from-1), quote) && is(at(t, word.to), quote)
+	switch v.syntax {
+	case code:
+		rest := ahead(t, word.to+1, maxName)
+		rest = strings.TrimLeft(rest[:until(rest, 0, newline)], " ;,")
+		remarked := hasAnyPrefix(rest, "#", "//") && (speaksOf(rest, namesSecret) || strings.Contains(rest, "密"))
+		argument := hasAnySuffix(lead, ",", "(") && strings.Count(before, "(") > strings.Count(before, ")")
+		placed := hasAnySuffix(lead, ",", "(", ":") && (paired || argument && mentionsSecret(before))
+		return quoted && (remarked || c.strong && (argument || hinted || c.owner != "") || hinted && placed || strings.HasPrefix(rest, ".toCharArray"))
+	case config:
+		return c.strong || hinted && !isUser || paired && c.owner != "" && quoted || v.holds == envFile && c.to-c.from >= 32
+	}
+	return hinted && (paired || c.strong && !isUser && !all(t[c.from:c.to], alnum)) || v.setting && c.strong
 }

@@ -68,7 +68,7 @@ func (p *plan) unscanned(ctx context.Context, out *answer) error {
 	if texts > 0 {
 		notice := fmt.Sprintf("the end of %s, %s in all, lay past limits.scan and was not searched for secrets (the latest: %s)",
 			english.Plural(int(texts), "output or prompt", "outputs or prompts"), humanize.IBytes(size), strings.Join(latest, "; "))
-		out.End.Notice = strings.TrimPrefix(out.End.Notice+"; "+notice, "; ")
+		out.Notice = strings.TrimPrefix(out.Notice+"; "+notice, "; ")
 	}
 	return err
 }

@@ -2,31 +2,6 @@ package redact
 
 import "strings"
 
-// What a call says of its own output, and text that is not UTF-8.
-
-// outputFormat is the format of what the event's call printed: that of the file it
-// read, or a secret by itself if it asked for one.
-func (s *scanner) outputFormat() format {
-	f := format{}
-	if s.call.path != "" && s.call.command == "" {
-		f = formatOf(s.call.path)
-	}
-	prints, asks, alone := false, false, !strings.ContainsAny(s.call.command, ";&\n")
-	for word := range strings.FieldsSeq(ahead(s.call.command, 0, maxBack)) {
-		word = strings.Trim(word, "\"'\\;${}")
-		if file := formatOf(word); prints && file != (format{}) && f.holds == anything && (alone || file.syntax != code && file.syntax != script) {
-			f = file
-		}
-		prints = prints || isPrinter(word)
-		asks = asks || !isFileName(word) && s.classify(word).level >= ifLikely
-	}
-	if asks && f == (format{}) {
-		f.holds = answer
-	}
-	f.output = true
-	return f
-}
-
 // isWide reports whether text holds UTF-16 or UTF-32, in which every other byte of ASCII is a NUL.
 func isWide(text, nul string) bool {
 	for {
