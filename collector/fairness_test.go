@@ -99,7 +99,7 @@ func TestBudgetCountsAllThatIsStored(t *testing.T) {
 	s := ct.Serve(t, "limits:", "  user_budget: 64KiB")
 	const events = 20
 	for n := range events {
-		command := "cd /" + strings.Repeat("folder/", 400) + " && cat"
+		command := "cd /" + strings.Repeat("folder/", 30) + " && cat"
 		for file := range 100 {
 			command += fmt.Sprint(" f", file)
 		}

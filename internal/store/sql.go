@@ -111,6 +111,8 @@ func (s *statement) bind(value any) error {
 		kind, text = "String", escaped(v)
 	case []string:
 		kind, text = "Array(String)", "["+strings.Join(each(v, literal), ",")+"]"
+	case []uint64:
+		kind, text = "Array(UInt64)", strings.ReplaceAll(fmt.Sprint(v), " ", ",")
 	case uint32, uint64:
 		kind, text = "UInt64", fmt.Sprint(v)
 	case int, int64:

@@ -87,21 +87,22 @@ func (p *plan) searchSettled(ctx context.Context) (*settled, error) {
 	}
 	var log string
 	var block, count, version, allRows, newest uint64
-	ranges := map[string][]record.Range{}
+	ranges, numbers := map[string][]record.Range{}, map[string][]uint64{}
 	err = p.DB.rows(ctx, sql(`SELECT log, `+blockKey+` AS block, count(), max(version) FROM call_rows ? GROUP BY log, block
 		HAVING count() = groupBitmap(seq) AND min(time) >= ? AND max(time) < least(?, now64(3) - INTERVAL 1 HOUR) ORDER BY log, block`, where(host), instant(p.since), instant(p.until)),
 		[]any{&log, &block, &count, &version}, func() error {
-			ranges[log], allRows, newest = record.Extend(ranges[log], block), allRows+count, max(newest, version)
+			ranges[log], numbers[log] = record.Extend(ranges[log], block), append(numbers[log], block)
+			allRows, newest = allRows+count, max(newest, version)
 			return nil
 		})
 	var blocks, seqs []fragment
 	for log, all := range ranges {
+		blocks = append(blocks, sql("log = ? AND "+blockKey+" IN ?", log, numbers[log])) // ranges would keep the server from the projection
 		for _, r := range all {
-			blocks = append(blocks, sql("log = ? AND "+blockKey+" >= ? AND "+blockKey+" < ?", log, r.From, r.To))
 			seqs = append(seqs, sql("log = ? AND seq >= ? AND seq < ?", log, r.From*blockSeqs, r.To*blockSeqs))
 		}
 	}
-	if err != nil || len(blocks) == 0 || len(blocks) > mostRanges {
+	if err != nil || len(seqs) == 0 || len(seqs) > mostRanges {
 		return nil, err
 	}
 	s := &settled{blocks: or(blocks...), seqs: or(seqs...)}

@@ -46,6 +46,7 @@ func newRig(t *testing.T) *rig {
 	if r.ledger, _, err = ledger.Open(t.TempDir(), 1<<20); err != nil {
 		t.Fatal(err)
 	}
+	r.ledger.WaiveIndex()
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.down.Load() {
 			r.refused.Add(1)
