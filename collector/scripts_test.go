@@ -28,5 +28,5 @@ func TestAPatchKeepsOutOfAJournalWithoutContent(t *testing.T) {
 		t.Errorf("the journal has %s", text)
 	}
 	s.Start()
-	await(t, s, "SELECT JSONExtractString(more_content, 'patch', 'edits', 1, 'old_string') FROM events WHERE tool != ''", "the old words\n")
+	await(t, s, "SELECT JSONExtractString(more_content, 'patch', 'edits', 1, 'old_string') AS v FROM events WHERE tool != ''", "the old words\n")
 }
