@@ -1,6 +1,7 @@
 package call
 
 import (
+	"bytes"
 	"fmt"
 	"hash/crc32"
 	"path"
@@ -48,6 +49,10 @@ type deeds struct {
 	change best[record.FileChange]
 	git    best[record.Git]
 	runs   []string // by any witness
+
+	// A call's events mostly say the same, which is decoded once.
+	last    []byte
+	content record.AddedContent
 }
 
 // add returns the activity that the record names, if it was worked out.
@@ -55,7 +60,11 @@ func (d *deeds) add(r *record.Record, facts record.AddedFacts) *record.Activity 
 	if facts.Change != "" {
 		d.change.offer(inputRank(r), r.Seq, facts.FileChange)
 	}
-	content := r.AddedText()
+	if !bytes.Equal(d.last, r.MoreContent) {
+		d.last, d.content = r.MoreContent, r.AddedText()
+		d.content.Patch = nil
+	}
+	content := &d.content
 	if !content.Git.IsZero() {
 		d.git.offer(inputRank(r), r.Seq, content.Git)
 	}
@@ -89,8 +98,8 @@ func (d *deeds) fill(row *Row, named best[record.Activity]) {
 	row.Reach = reachOf(row)
 }
 
-// reachOf returns the words by which an index finds a call that touched files
-// without naming each: through a pattern, or a folder that it removed or staged.
+// reachOf returns the words by which an index finds a call's commits and packages, and the
+// files that it touched without naming each: through a pattern, or a folder that it removed or staged.
 func reachOf(row *Row) string {
 	var words []string
 	for i, paths := range [][]string{row.FilesDeleted, row.FilesStaged, row.FilesRead, row.FilesWritten} {
@@ -103,14 +112,33 @@ func reachOf(row *Row) string {
 			}
 		}
 	}
+	for _, id := range row.Commits {
+		words = append(words, CommitWord(id))
+	}
+	if len(row.Commits) == 0 && row.Outcome == record.OK && slices.Contains(row.Runs, "git commit") {
+		words = append(words, UnknownCommitWord)
+	}
+	for _, name := range row.Packages {
+		_, bare, _ := strings.Cut(name, ":")
+		words = append(words, PackageWord(name), PackageWord(bare))
+	}
 	return strings.Join(words, " ")
 }
 
 // FolderWord returns the word of a row's Reach that stands for a folder's path, or its last name.
 func FolderWord(dir string) string { return fmt.Sprintf("0r%08x", crc32.ChecksumIEEE([]byte(dir))) }
 
-// PatternWord is in the Reach of every row that has a pattern for a path.
-const PatternWord = "0rpattern"
+// CommitWord returns the word for the start of a commit's id, in lower case.
+func CommitWord(id string) string { return "0c" + record.Head(id, 4) }
+
+// PackageWord returns the word for a package's name, in any case.
+func PackageWord(name string) string { return FolderWord(strings.ToLower(name)) }
+
+// The words of a row that has a pattern for a path, and of one that made a commit whose id is not known.
+const (
+	PatternWord       = "0rpattern"
+	UnknownCommitWord = "0cunknown"
+)
 
 // Applied reports whether a call may have done what it asked. A command that
 // failed or was stopped may have done part of it, and an edit none.

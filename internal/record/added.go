@@ -46,19 +46,27 @@ func (r *Record) Format() byte {
 	return 1
 }
 
+// onlyDescribed is the facts of most records, which are spared the JSON library.
+const onlyDescribed = `{"described":true}`
+
 // Pack stores what the event adds. Added content comes with added facts, even if
 // they are {}, so that the record keeps its format once it is erased.
 func (r *Record) Pack() {
 	if !reflect.ValueOf(&r.AddedContent).Elem().IsZero() {
 		r.MoreContent, _ = json.Marshal(&r.AddedContent, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // Clean left the patch valid
 	}
-	if r.AddedFacts != (AddedFacts{}) || len(r.MoreContent) > 0 {
+	if r.AddedFacts == (AddedFacts{Described: true}) {
+		r.MoreFacts = jsontext.Value(onlyDescribed)
+	} else if r.AddedFacts != (AddedFacts{}) || len(r.MoreContent) > 0 {
 		r.MoreFacts, _ = json.Marshal(r.AddedFacts, jsontext.AllowInvalidUTF8(true))
 	}
 }
 
 // Added returns the stored facts of format 2, without any that a later release has added.
 func (r *Record) Added() (facts AddedFacts) {
+	if string(r.MoreFacts) == onlyDescribed {
+		return AddedFacts{Described: true}
+	}
 	if len(r.MoreFacts) > 0 {
 		_ = json.Unmarshal(r.MoreFacts, &facts, jsontext.AllowInvalidUTF8(true)) // verify finds one that was altered
 	}

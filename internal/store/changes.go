@@ -30,13 +30,17 @@ func ran(values []string) fragment {
 func committed(ids []string) fragment {
 	return anyOf(ids, func(id string) fragment {
 		id = strings.ToLower(id)
-		return sql("arrayExists(x -> startsWith(x, ?) OR startsWith(?, x), commits)", id, id)
+		return and(inReach(call.CommitWord(id)), sql("arrayExists(x -> startsWith(x, ?) OR startsWith(?, x), commits)", id, id))
 	})
 }
 
 func hasPackage(names []string) fragment {
 	return anyOf(names, func(name string) fragment {
-		return sql("arrayExists(x -> ?, packages)", or(named("x", []string{name}), named("substring(x, position(x, ':') + 1)", []string{name})))
+		var hint fragment
+		if !strings.Contains(name, "*") {
+			hint = inReach(call.PackageWord(name))
+		}
+		return and(hint, sql("arrayExists(x -> ?, packages)", or(named("x", []string{name}), named("substring(x, position(x, ':') + 1)", []string{name}))))
 	})
 }
 
@@ -55,7 +59,7 @@ func (p *plan) changes(ctx context.Context, out *answer) (err error) {
 	if len(f.Deleted) > 0 {
 		written = sql("emptyArrayString()")
 	}
-	p.rest = and(p.rest, applied, sql("described OR NOT unjudged"), sql("notEmpty(?) OR notEmpty(?)", written, deleted))
+	p.rest = and(p.rest, applied, or(sql("described"), sql("NOT unjudged")), or(sql("notEmpty(?)", written), sql("notEmpty(?)", deleted)))
 	var row CallRow
 	columns := callColumns.only("log", "seq", "time", "host", "user", "login_user", "session", "tool_use_id", "tool", "outcome", "change", "counted", "lines_added", "lines_removed", "files_created")
 	var selected []string
@@ -126,8 +130,8 @@ func (p *plan) patches(ctx context.Context, rows []CallRow) (map[place]jsontext.
 // noteUnjudged says if the answer rests on facts that some calls lack.
 func (r *Reader) noteUnjudged(ctx context.Context, out *answer) error {
 	f := out.Filter
-	doubtful := doubts(out.Question)
-	if doubtful.empty() || out.Next != "" || out.Notice != "" {
+	cases := doubts(out.Question)
+	if cases == nil || out.Next != "" || out.Notice != "" {
 		return nil
 	}
 	f.Runs, f.Deleted, f.Commit, f.Branch, f.Package, f.Network, f.File = nil, nil, nil, nil, nil, nil, nil
@@ -136,14 +140,21 @@ func (r *Reader) noteUnjudged(ctx context.Context, out *answer) error {
 		return err
 	}
 	const most = 1000
-	var count uint64
-	// Comparing versions is the dear part, so it is done only for rows of which some version is in doubt.
-	candidates := sql("SELECT log, seq FROM call_rows ? ?", clause("PREWHERE", doubtful), where(p.whose, during(p.since, p.until)))
-	var from, to uint64
-	if err := r.DB.row(ctx, sql("SELECT count(), min(seq), max(seq) FROM (?)", candidates), &count, &from, &to); err != nil || count == 0 {
-		return err
+	// Comparing versions is the dear part, so it is done only where some version is in doubt.
+	var count, from, to uint64
+	var doubtful []fragment
+	for _, doubt := range cases {
+		if err := r.DB.row(ctx, sql("SELECT count(), min(seq), max(seq) FROM call_rows ?", where(doubt, p.whose, during(p.since, p.until))), &count, &from, &to); err != nil {
+			return err
+		}
+		if count > 0 {
+			doubtful = append(doubtful, and(doubt, sql("seq BETWEEN ? AND ?", from, to)))
+		}
 	}
-	err = r.DB.row(ctx, sql("SELECT count() FROM (SELECT 1 FROM ? LIMIT ?)", p.from(p.since, p.until, doubtful, applied, sql("seq BETWEEN ? AND ?", from, to)), most), &count)
+	if doubtful == nil {
+		return nil
+	}
+	err = r.DB.row(ctx, sql("SELECT count() FROM (SELECT 1 FROM ? LIMIT ?)", p.from(p.since, p.until, or(doubtful...), applied), most), &count)
 	if count > 0 {
 		out.Notice = fmt.Sprintf("%s could not be judged: stored by 0.1.0, not understood, erased, or a commit whose id git did not print; --grep searches their text",
 			english.Plural(int(count), "call", ""))
@@ -154,17 +165,16 @@ func (r *Reader) noteUnjudged(ctx context.Context, out *answer) error {
 	return err
 }
 
-// doubts returns the condition for the calls that a question cannot be sure about, if there are such.
-func doubts(q history.Question) fragment {
+// doubts returns conditions for the calls that a question cannot be sure about.
+func doubts(q history.Question) (cases []fragment) {
 	f := q.Filter
 	groups := func(names ...string) bool {
 		return slices.ContainsFunc(q.Groupings, func(g history.Grouping) bool {
 			return slices.ContainsFunc(g, func(name string) bool { return slices.Contains(names, name) })
 		})
 	}
-	var cases []fragment
 	if !q.Topic.AboutCalls() || q.Topic == history.OfTail {
-		return fragment{}
+		return nil
 	}
 	if q.Topic == history.OfChanges || len(f.Runs)+len(f.Deleted)+len(f.Commit)+len(f.Branch)+len(f.Package)+len(f.Network) > 0 ||
 		groups("runs", "deleted", "commit", "branch", "package", "network") {
@@ -174,12 +184,12 @@ func doubts(q history.Question) fragment {
 		cases = append(cases, sql("NOT described AND notEmpty(remotes)"))
 	}
 	if len(f.Commit) > 0 || groups("commit") {
-		cases = append(cases, sql("outcome = 'ok' AND empty(commits) AND has("+indexedRuns+", 'git commit')"))
+		cases = append(cases, inReach(call.UnknownCommitWord))
 	}
 	if len(f.File) > 0 {
 		cases = append(cases, sql("NOT described AND hasAny(programs, ['find', 'git', 'rsync'])"))
 	}
-	return or(cases...)
+	return cases
 }
 
 // isAttachment is true of the rows for files that a prompt attached. They are no calls, and only a question about files lists them.
