@@ -107,7 +107,7 @@ func Run(ctx context.Context, o Options) error {
 	sources := start(
 		func(ctx context.Context) { c.ingest.ServeSocket(ctx, events) }, c.ingest.FollowSpool, c.ingest.FollowJournal, c.importTranscripts,
 		func(ctx context.Context) { routes.Serve(ctx, queries) }, c.serveMetrics,
-		c.storage.TrimLedger, c.storage.KeepIndex, func(ctx context.Context) { c.storage.Inspect(ctx, c.removals) },
+		c.storage.TrimLedger, c.storage.KeepIndex, c.storage.Compact, func(ctx context.Context) { c.storage.Inspect(ctx, c.removals) },
 		func(ctx context.Context) { fail(c.maintain(ctx)) }, c.watchStore, c.notary.KeepSigning, c.notary.KeepAnnouncing,
 		func(ctx context.Context) {
 			c.removals.Run(ctx, func() config.Retention { return c.settings().Retention })

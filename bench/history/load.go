@@ -62,7 +62,12 @@ func load(ctx context.Context) error {
 	}
 	began := time.Now()
 	return serving(func() error {
-		log.Printf("calls and sessions were derived in %v; %s", time.Since(began).Round(time.Second), serverMemory())
+		log.Printf("calls and sessions were derived in %v; %s", time.Since(began).Round(time.Second), serverUse())
+		const unmerged = "SELECT uniqExact(_part) - uniqExact(_partition_id) FROM call_rows WHERE _partition_id != '0'" // the collector's own log is in 0
+		for value(unmerged) != "0" {
+			time.Sleep(10 * time.Second)
+		}
+		log.Printf("and merged after %v; %s", time.Since(began).Round(time.Second), serverUse())
 		return nil
 	})
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/store/engine"
+
+	"github.com/tooltrail/tooltrail/bench/workload"
 )
 
 var (
@@ -54,41 +56,24 @@ func command(args ...string) *exec.Cmd {
 
 var collector int // its process id
 
-// servers returns the process ids of the collector and its engine.
-func servers() []string {
-	pids := []string{fmt.Sprint(collector)}
+// servers returns the processor time that the collector and its engine have had, and the sum of their peaks, which need not have come at once.
+func servers() (cpu time.Duration, peakMB int) {
+	cpu, peakMB = workload.Use(collector)
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", collector))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
-		pids = append(pids, strings.Fields(string(children))...)
-	}
-	return pids
-}
-
-// serverMemory gives the sum of their peaks, which need not have come at once.
-func serverMemory() string {
-	total := 0
-	for _, pid := range servers() {
-		status, _ := os.ReadFile("/proc/" + pid + "/status")
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		var kb int
-		_, _ = fmt.Sscan(rest, &kb)
-		total += kb
-	}
-	return fmt.Sprintf("collector and engine peaked at %d MB", total>>10)
-}
-
-// serverCPU returns the processor time that they have used.
-func serverCPU() (total time.Duration) {
-	for _, pid := range servers() {
-		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 12 {
-			user, _ := strconv.Atoi(fields[11])
-			system, _ := strconv.Atoi(fields[12])
-			total += time.Duration(user+system) * 10 * time.Millisecond
+		for child := range strings.FieldsSeq(string(children)) {
+			pid, _ := strconv.Atoi(child)
+			used, peak := workload.Use(pid)
+			cpu, peakMB = cpu+used, peakMB+peak
 		}
 	}
-	return total
+	return cpu, peakMB
+}
+
+func serverUse() string {
+	cpu, peak := servers()
+	return fmt.Sprintf("collector and engine took %.0f CPU-seconds, and peaked at %d MB", cpu.Seconds(), peak)
 }
 
 // serving runs work while a collector serves the folder.
@@ -158,7 +143,7 @@ func measure() error {
 		}
 	}
 	if *whole {
-		flat := "SELECT tool, outcome, count() FROM call_rows GROUP BY ALL" // without FINAL, it is a plain table with a row for each call
+		flat := "SELECT tool, outcome, count() FROM call_rows GROUP BY ALL SETTINGS optimize_use_projections = 0" // a plain table with a row for each call
 		for _, args := range [][]string{
 			{"calls", "--group-by", "tool"}, {"sql", flat}, {"calls", "--group-by", "day,user"}, {"calls", "--group-by", "program"}, {"secrets"}, {"coverage"},
 			{"calls", "--grep", "q;z"},
@@ -173,7 +158,7 @@ func measure() error {
 			}
 		}
 	}
-	fmt.Println(serverMemory())
+	fmt.Println(serverUse())
 	return nil
 }
 
@@ -186,7 +171,8 @@ func report(args []string, runs int, jq float64) error {
 	var times []time.Duration
 	var lines lineCounter
 	var peak int64
-	cpu := -serverCPU()
+	before, _ := servers()
+	cpu := -before
 	for range runs {
 		var stderr bytes.Buffer
 		cmd, began := command(args...), time.Now()
@@ -198,7 +184,8 @@ func report(args []string, runs int, jq float64) error {
 		times = append(times, time.Since(began).Round(time.Millisecond))
 	}
 	first := times[0]
-	cpu = ((cpu + serverCPU()) / time.Duration(runs)).Round(time.Millisecond)
+	after, _ := servers()
+	cpu = ((cpu + after) / time.Duration(runs)).Round(time.Millisecond)
 	slices.Sort(times)
 	fmt.Printf("%-58.58s %7d %9v %9v %9v %6.0fx %6d MB\n", strings.Join(args, " "), lines, first, times[runs/2], cpu, jq/cpu.Seconds(), peak>>10)
 	return nil

@@ -1,4 +1,4 @@
-// Package verify times `tooltrail verify`, and erasure, backups and the report, on records that came through a real import.
+// Package verify times `tooltrail verify`, erasure and backups, on records that came through a real import.
 package verify
 
 import (
@@ -6,6 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"iter"
+	"math/rand/v2"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -23,6 +27,7 @@ import (
 var (
 	recorded = flag.String("calls", "", "draw calls from this gzipped `file` of {tool_name, tool_input} lines")
 	calls    = flag.Int("n", 400_000, "calls in the store, of three records each")
+	writes   = flag.Int("writes", 500, "large Writes in the store")
 )
 
 func TestMain(m *testing.M) { ct.Main(m) }
@@ -34,20 +39,52 @@ func must(b *testing.B, err error) {
 	}
 }
 
-func fill(b *testing.B, s *ct.Setup) {
-	g, err := workload.New(1, *recorded)
-	must(b, err)
+func fill(b *testing.B, s *ct.Setup, lines iter.Seq[[]byte]) {
 	cmd, feed := s.Command("import", "-"), (*io.PipeWriter)(nil)
 	cmd.Stdin, feed = io.Pipe()
 	go func() {
 		out := bufio.NewWriter(feed)
-		for line := range g.Events(*calls) {
+		for line := range lines {
 			_, _ = out.WriteString(strings.TrimSpace(string(line)) + "\n")
 		}
 		feed.CloseWithError(out.Flush())
 	}()
-	s.Output(cmd)
-	s.Run("verify") // it waits for all the tables
+	timed(b, s, "import", func() { s.Output(cmd); awaitCalls(s) })
+}
+
+func ordinary(b *testing.B) iter.Seq[[]byte] {
+	g, err := workload.New(1, *recorded)
+	must(b, err)
+	return g.Events(*calls)
+}
+
+func awaitCalls(s *ct.Setup) {
+	for status := s.Status(); status.Waiting > 0 || status.LagSeconds > 1 || status.CallsError != ""; status = s.Status() {
+		time.Sleep(time.Second / 4)
+	}
+}
+
+// timed prints how long some work takes, the processor time of all the processes, and the sum of the servers' peaks meanwhile.
+func timed(b *testing.B, s *ct.Setup, name string, work func()) {
+	use := func() (cpu float64, peakMB int) {
+		var children syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &children))
+		cpu = float64(children.Utime.Nano()+children.Stime.Nano()) / 1e9
+		if s == nil {
+			return cpu, 0
+		}
+		for _, pid := range []int{s.PID(), s.EnginePID()} {
+			used, peak := workload.Use(pid)
+			cpu, peakMB = cpu+used.Seconds(), peakMB+peak
+			_ = os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0) // starts a new peak
+		}
+		return cpu, peakMB
+	}
+	before, _ := use()
+	began := time.Now()
+	work()
+	after, peak := use()
+	fmt.Printf("%-12s %8.2f s %8.2f CPU-seconds %5d MB\n", name, time.Since(began).Seconds(), after-before, peak)
 }
 
 // best reports the rate of the fastest of three runs, and returns that run's use of resources.
@@ -69,40 +106,54 @@ func best(b *testing.B, s *ct.Setup, args ...string) (usage *syscall.Rusage) {
 	return usage
 }
 
-func BenchmarkEmbedded(b *testing.B) {
-	s := ct.Serve(b)
-	fill(b, s)
-	s.Stop() // so that the peak is that of verifying
-	s.Start()
-	best(b, s)
-	b.ReportMetric(float64(s.PeakMemory())/1e6, "collector-MB")
-	upkeep(b, s)
+func BenchmarkEmbedded(b *testing.B) { upkeep(b, ordinary(b)) }
+
+func BenchmarkLargeWrites(b *testing.B) {
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	must(b, err)
+	files, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(root)), "src/[d-r]*/*/*.go"))
+	var text []byte
+	for _, file := range files {
+		content, _ := os.ReadFile(file)
+		text = append(text, content...)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	upkeep(b, func(yield func([]byte) bool) {
+		for n := range *writes {
+			size := 50_000 + random.IntN(450_000)
+			content := strings.ToValidUTF8(string(text[random.IntN(len(text)-size):][:size]), "")
+			write := ct.Call{Session: fmt.Sprint("session-", n/100), ID: fmt.Sprint("toolu_", n), Tool: "Write", Input: map[string]string{"file_path": "/srv/a.go", "content": content}}
+			if !yield([]byte(write.Post("done"))) {
+				return
+			}
+		}
+	}, []string{"calls", "--grep", "q;z"}, []string{"export"}, []string{"sql", "--limit", "0", "--format", "jsonl", "SELECT * FROM calls"})
 }
 
-// upkeep times, once each, the other commands that need a sealed store.
-func upkeep(b *testing.B, s *ct.Setup) {
-	timed := func(name string, in *ct.Setup, args ...string) {
-		started := time.Now()
-		in.Run(args...)
-		b.ReportMetric(time.Since(started).Seconds(), name+"-s")
-	}
-	session := strings.Fields(s.Run("sql", "--format", "csv", fmt.Sprint("SELECT session FROM events WHERE session != '' AND seq > ", *calls, " LIMIT 1")))[1]
+// upkeep times, once each, the commands that need a sealed store, and some more.
+func upkeep(b *testing.B, lines iter.Seq[[]byte], more ...[]string) {
+	s := ct.Serve(b)
+	s.Run("calls")
+	fill(b, s, lines)
+	session := strings.Fields(s.Run("sql", "--format", "csv", "SELECT session FROM sessions ORDER BY cityHash64(session) LIMIT 1"))[1]
 	backup := filepath.Join(b.TempDir(), "backup")
-	timed("checkpoint", s, "checkpoint")
-	timed("evidence", s, "export", "--evidence", "--session", session)
-	timed("report", s, "report")
-	timed("erase", s, "erase", "--session", session, "--reason", "a benchmark", "--yes")
-	timed("backup", s, "backup", backup)
-	timed("rebuild", s, "verify", "--rebuild")
-	b.ReportMetric(float64(s.PeakMemory())/1e6, "upkeep-MB")
+	for _, args := range append(more, [][]string{
+		{"verify"}, {"checkpoint"}, {"export", "--evidence", "--session", session},
+		{"erase", "--session", session, "--reason", "a benchmark", "--yes"}, {"backup", backup},
+	}...) {
+		timed(b, s, args[0], func() { must(b, s.Command(args...).Run()) })
+	}
 	s.Stop()
-	timed("restore", ct.New(b), "restore", backup)
+	timed(b, nil, "start", func() { s.Start(); awaitCalls(s); s.Run("calls") })
+	s.Stop()
+	timed(b, nil, "restore", func() { ct.New(b).Run("restore", backup) })
+	b.ReportMetric(0, "ns/op")
 }
 
 func BenchmarkFleet(b *testing.B) {
 	dsn := enginetest.Outside(b).DSN()
 	s := ct.Serve(b, "clickhouse: {dsn: '"+dsn+"'}")
-	fill(b, s)
+	fill(b, s, ordinary(b))
 	s.Stop()
 	usage := best(b, s, "--dsn", dsn)
 	b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "client-MB")

@@ -66,6 +66,24 @@ func (s *Storage) KeepIndex(ctx context.Context) {
 	}
 }
 
+// Compact merges the embedded engine's older calls, until ctx ends. Late events cause at most one more merge an hour.
+func (s *Storage) Compact(ctx context.Context) {
+	for merged := map[string]time.Time{}; s.Embedded() && pace.Sleep(ctx, 30*time.Second); {
+		held := s.Sink.State().Held
+		conns, err := s.pool.Conns(ctx)
+		if err != nil {
+			return
+		}
+		partitions, _ := conns.Own.Unmerged(ctx, held.Seq) // it only makes questions quicker
+		for _, partition := range partitions {
+			if time.Since(merged[partition]) > time.Hour {
+				merged[partition] = time.Now()
+				_ = conns.Own.Merge(ctx, partition)
+			}
+		}
+	}
+}
+
 // storedLeaves passes take the leaves that the store's rows give, if it is there.
 func (s *Storage) storedLeaves(log string, seqs record.Range, take func(uint64, tlog.Hash)) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)

@@ -97,7 +97,7 @@ func statementsOf(file string) []string {
 	if err != nil {
 		panic(err) // they are compiled in
 	}
-	text := strings.NewReplacer("{paths}", indexedPaths, "{words}", indexedWords, "{totals}", projections()).Replace(string(b))
+	text := strings.NewReplacer("{paths}", indexedPaths, "{words}", indexedWords, "{totals}", projections(), "{partition}", fmt.Sprint(partitionSeqs)).Replace(string(b))
 	return strings.Split(strings.TrimSuffix(strings.TrimSpace(text), ";"), ";\n")
 }
 

@@ -107,7 +107,8 @@ func TestAPreferenceThatTheServerLacksIsNotSent(t *testing.T) {
 // One server stands for two replicas: the second's tables are in another database, under the same paths in Keeper.
 func TestASecondReplicaJoins(t *testing.T) {
 	ctx := t.Context()
-	db := &DB{Conn: enginetest.Open(t, enginetest.Replica(t).Admin())}
+	server := enginetest.Replica(t)
+	db := &DB{Conn: enginetest.Open(t, server.Admin())}
 	statements, err := Layout{Replicated: true}.Statements(Database)
 	if err != nil {
 		t.Fatal(err)
@@ -133,5 +134,11 @@ func TestASecondReplicaJoins(t *testing.T) {
 	}
 	if made != 6 {
 		t.Errorf("made %d replicated tables", made)
+	}
+	// With no port for the other replicas, it stays read-only, so what it lacks is no evidence.
+	options := server.Admin()
+	options.Auth.Database = "two"
+	if err := (&DB{Conn: enginetest.Open(t, options)}).Lagging(ctx); !errors.Is(err, ErrReplicaLags) {
+		t.Errorf("got %v", err)
 	}
 }

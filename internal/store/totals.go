@@ -151,3 +151,19 @@ func wholeHours(zone string) bool {
 	}
 	return true
 }
+
+// partitionSeqs is how many records' calls a partition of call_rows holds.
+const partitionSeqs = 4194304
+
+// Unmerged returns the partitions of call_rows that are at rest and in several parts, but for the one that a seq goes into.
+func (db *DB) Unmerged(ctx context.Context, head uint64) (partitions []string, err error) {
+	err = db.row(ctx, sql(`SELECT groupArray(partition_id) FROM (SELECT partition_id FROM system.parts WHERE database = currentDatabase() AND table = 'call_rows' AND active
+		GROUP BY partition_id HAVING partition_id != toString(?) AND count() > 1 AND max(modification_time) < now() - 30)`, head/partitionSeqs), &partitions)
+	return partitions, err
+}
+
+// Merge makes one part of a partition. The server would leave several, each with indexes
+// to search, and with the older versions of the rows at their edges.
+func (db *DB) Merge(ctx context.Context, partition string) error {
+	return db.exec(ctx, nil, sql("OPTIMIZE TABLE call_rows PARTITION ID "+literal(partition)+" FINAL"))
+}

@@ -19,6 +19,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
 
 	"github.com/tooltrail/tooltrail/internal/store"
+
+	"github.com/tooltrail/tooltrail/internal/derive"
 )
 
 func reach(t testing.TB, dsn string) (store.Target, *store.DB) {
@@ -212,6 +214,9 @@ func BenchmarkFleet(b *testing.B) {
 		err := conn.Exec(ctx, "SELECT seq, leaf_check FROM events WHERE log = ? ORDER BY log DESC, seq DESC LIMIT 1", log)
 		if err == nil {
 			err = conn.Insert(ctx, log, batchOf(log, next, next+3), fmt.Sprint(sent))
+		}
+		if err == nil {
+			err = derive.CatchUp(ctx, store.Derived{DB: conn, Log: log}, next+3, nil)
 		}
 		if err != nil {
 			b.Fatal(err)

@@ -91,7 +91,7 @@ CREATE TABLE IF NOT EXISTS call_rows
     {totals}
 )
 ENGINE = ReplacingMergeTree(version)
-PARTITION BY intDiv(seq, 4194304)
+PARTITION BY intDiv(seq, {partition})
 ORDER BY (log, seq, host)
 SETTINGS index_granularity = 1024, index_granularity_bytes = 2097152, fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     deduplicate_merge_projection_mode = 'rebuild';
