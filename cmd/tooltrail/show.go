@@ -148,7 +148,7 @@ func (s *story) summary(sum history.Summary) {
 		}
 	}
 	if sum.Unjudged > 0 {
-		fmt.Fprintf(s, "%s could not be judged, and may have changed more\n", english.Plural(sum.Unjudged, "command", ""))
+		fmt.Fprintf(s, "%s could not be judged, and may have changed more\n", english.Plural(sum.Unjudged, "call", ""))
 	}
 }
 

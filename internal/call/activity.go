@@ -33,7 +33,7 @@ type Activity struct {
 	Merged       string   `json:"merged"`
 	PullRequest  string   `json:"pull_request"`
 
-	// Unjudged is set for a command whose lists may lack something: it was stored by
+	// Unjudged is set for a call whose lists may lack something: it was stored by
 	// 0.1.0, was not understood, named too much, or has been erased.
 	Unjudged bool `json:"unjudged"`
 }
@@ -95,6 +95,7 @@ func (d *deeds) fill(row *Row, named best[record.Activity]) {
 	row.OtherRuns, row.Described = union(nil, d.runs, a.Runs), named.set
 	unread := slices.Contains(row.Rules, "not-described") || a.Partial
 	row.Unjudged = (!named.set || row.Erased || unread) && (len(row.Programs) > 0 || slices.Contains([]string{"Bash", "PowerShell", "Monitor"}, row.Tool))
+	row.Unjudged = row.Unjudged || row.Erased && record.EditsFile(row.Tool)
 	row.Reach = reachOf(row)
 }
 

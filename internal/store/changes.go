@@ -187,7 +187,7 @@ func doubts(q history.Question) (cases []fragment) {
 		cases = append(cases, inReach(call.UnknownCommitWord))
 	}
 	if len(f.File) > 0 {
-		cases = append(cases, sql("NOT described AND hasAny(programs, ['find', 'git', 'rsync'])"))
+		cases = append(cases, sql("NOT described AND hasAny(programs, ['rm', 'mv', 'find', 'git', 'rsync'])"))
 	}
 	return cases
 }

@@ -176,6 +176,20 @@ func TestLongSessionReachesTheWantedCall(t *testing.T) {
 	c.get("session?session=long&all=1", http.StatusOK, "step-519")
 }
 
+func TestASessionStartsWithItsChanges(t *testing.T) {
+	s := ct.Serve(t)
+	const edit = `{"hook_event_name":%q,"session_id":"s","tool_use_id":%q,"tool_name":"Write","tool_input":{"file_path":%q,"content":"new"},
+		"tool_response":{"type":"update","structuredPatch":[{"lines":["-<old>","-older","+new"]}]}}`
+	s.Hook(fmt.Sprintf(edit, "PostToolUse", "a", "/srv/made"), fmt.Sprintf(edit, "PermissionDenied", "b", "/srv/refused"))
+	s.Hook(ct.Bash("s", "c", "rm -r /srv/gone").Post(""))
+	s.Settle()
+	page := open(t, s.Command("web")).get("session?session=s", http.StatusOK, "−2", "<del>&lt;old&gt;</del>", "not applied")
+	summary, _, _ := strings.Cut(page, `class="card timeline"`)
+	if !strings.Contains(summary, "/srv/made") || !strings.Contains(summary, "/srv/gone") || strings.Contains(summary, "/srv/refused") {
+		t.Errorf("the page starts with %s", summary[strings.Index(summary, "<main"):])
+	}
+}
+
 func readReport(t *testing.T, text string) (r report.Report) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), &r); err != nil {
