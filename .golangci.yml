@@ -36,6 +36,7 @@ linters:
             - github.com/tooltrail/tooltrail/internal/call
             - github.com/tooltrail/tooltrail/internal/history
             - github.com/tooltrail/tooltrail/internal/ledger
+            - github.com/tooltrail/tooltrail/internal/durable
             - github.com/tooltrail/tooltrail/internal/config
             - github.com/tooltrail/tooltrail/internal/host/places
             - github.com/tooltrail/tooltrail/internal/pace

@@ -52,7 +52,7 @@ func TestTotalsGiveWhatTheRowsDo(t *testing.T) {
 				for i, tool := range [][]string{nil, {"*"}} {
 					q.Filter = f
 					q.Filter.Tool = tool
-					_, err := r.as(reader).Source.Ask(t.Context(), q, func(row []byte) error { answers[i] = append(answers[i], string(row)); return nil })
+					_, err := r.as(reader).Ask(t.Context(), q, func(row []byte) error { answers[i] = append(answers[i], string(row)); return nil })
 					r.must(err)
 					slices.Sort(answers[i])
 				}
