@@ -8,6 +8,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/call"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/refusal"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A ref says where a call's row is. It never leaves the store's side, because
@@ -123,7 +125,7 @@ func (p *plan) calls(ctx context.Context, out *answer) (err error) {
 
 var shownColumns = callColumns.only(append(jsonNames[call.Call](), "log", "seq", "seqs", "parent_call", "certainty", "described")...)
 
-// fetch reads whole calls in the order of their refs. No query is open while take runs.
+// fetch reads whole calls in the order of their refs. No query waits for take.
 func (p *plan) fetch(ctx context.Context, refs []ref, take func(*CallRow) error) error {
 	return p.fetchSome(ctx, refs, func(rows []CallRow) (err error) {
 		for i := 0; i < len(rows) && err == nil; i++ {
@@ -133,29 +135,52 @@ func (p *plan) fetch(ctx context.Context, refs []ref, take func(*CallRow) error)
 	})
 }
 
-// fetchSome is fetch for a bounded number of bytes at a time.
+// fetchSome is fetch for a bounded number of bytes at a time. The next are read meanwhile, whether or not take gets on.
 func (p *plan) fetchSome(ctx context.Context, refs []ref, take func([]CallRow) error) error {
-	var rows []CallRow
-	for len(refs) > 0 {
-		n, index := 0, map[place]int{}
-		for size := uint64(0); n < len(refs) && size < p.DB.window; n++ {
-			size += min(refs[n].bytes, mostInput) + 2*rowOverhead
-			index[refs[n].place] = n
+	var group errgroup.Group
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() { cancel(); _ = group.Wait() }()
+	read := make(chan []CallRow)
+	group.Go(func() error {
+		defer close(read)
+		var buffers [2][]CallRow
+		for turn := 0; len(refs) > 0; turn = 1 - turn {
+			n := 0
+			for size := uint64(0); n < len(refs) && size < p.DB.window; n++ {
+				size += min(refs[n].bytes, mostInput) + 2*rowOverhead
+			}
+			buffers[turn] = append(buffers[turn][:0], make([]CallRow, n)...)
+			if err := p.readRows(ctx, refs[:n], buffers[turn]); err != nil {
+				return err
+			}
+			select {
+			case read <- slices.DeleteFunc(buffers[turn], func(row CallRow) bool { return row.Log == "" }): // it has just expired
+				refs = refs[n:]
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
-		rows = append(rows[:0], make([]CallRow, n)...)
-		err := unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", atRefs(refs[:n])), where(p.listed, p.visible)), func(row *CallRow, _ int) error {
-			row.Input = object(row.Input)
-			rows[index[place{row.Log, row.Seq}]] = *row
-			return nil
-		})
-		if err == nil {
-			err = take(slices.DeleteFunc(rows, func(row CallRow) bool { return row.Log == "" })) // it has just expired
-		}
-		if refs = refs[n:]; err != nil {
+		return nil
+	})
+	for rows := range read {
+		if err := take(rows); err != nil {
 			return err
 		}
 	}
-	return nil
+	return group.Wait()
+}
+
+// readRows reads the call of each ref into the row at the same index.
+func (p *plan) readRows(ctx context.Context, refs []ref, rows []CallRow) error {
+	index := make(map[place]int, len(refs))
+	for i, r := range refs {
+		index[r.place] = i
+	}
+	return unpack(ctx, p.DB, shownColumns, sql("call_rows FINAL ? ?", clause("PREWHERE", atRefs(refs)), where(p.listed, p.visible)), func(row *CallRow, _ int) error {
+		row.Input = object(row.Input)
+		rows[index[place{row.Log, row.Seq}]] = *row
+		return nil
+	})
 }
 
 // mostInput is the most that limits.input lets a record keep.
