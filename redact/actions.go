@@ -24,6 +24,12 @@ var (
 	})
 )
 
+// isDestructive reports whether an argument starts with such a verb, as "--delete" and "terminate-instances" do.
+func isDestructive(arg string) bool {
+	arg = strings.TrimPrefix(arg, "--")
+	return destructiveVerbs.has(arg[:skip(arg, 0, letter)])
+}
+
 // actionIn is where a command, a statement or a call starts in value, or -1.
 func actionIn(value string) int {
 	if len(value) < 12 && needsNoArgument(strings.ToLower(value)) {
@@ -72,20 +78,31 @@ func startsAction(text string, leads bool) bool {
 	if len(words) == 0 {
 		return false
 	}
-	name, args := words[0], words[1:]
+	name, args := strings.TrimPrefix(words[0], "!"), words[1:] // as in git's aliases
 	if end := skip(text, 0, nameChar); leads && (at(text, end) == '(' || len(args) > 0) && oddness(text[:end]) < 45 && statement().MatchString(text) {
 		return true
 	}
+	if leads && (launches(name) && len(args) > 0 || needsNoArgument(name)) || !leads && launches(name) && (isPath(name) || catalogue.Of(name).Database) {
+		return true
+	}
 	if len(args) == 0 {
-		return leads && (shell.IsShell(name) || needsNoArgument(name))
+		return leads && shell.IsShell(name)
 	}
 	aimed := slices.ContainsFunc(args, func(arg string) bool {
 		return isFlag(arg) && !has(arg[:min(len(arg), 4)], digit) && worded(arg) || isPath(arg) || isURL(arg) || isHost(arg[:skip(arg, 0, nameChar)])
 	})
 	if isProgram(name) {
-		return aimed || leads && !isEverydayWord(name)
+		return aimed
 	}
-	return leads && (isPath(name) || destructiveVerbs.has(name) || all(name, lower|dash|underscore) && (aimed || destructiveVerbs.has(args[0])))
+	// In "PASSWORD=swordfish psql -h db" the command starts at the second word.
+	stem, _, _ := strings.Cut(name, ".")
+	unlisted := all(stem, lower|dash|underscore) && !launches(args[0]) && (aimed || destructiveVerbs.has(args[0]))
+	return leads && (isPath(name) || destructiveVerbs.has(name) || unlisted)
+}
+
+// launches reports whether a word can only be the name of a program.
+func launches(word string) bool {
+	return isProgram(word) && !isEverydayWord(word) && len(word) > 1 || hasAnyPrefix(word, "./", "/bin/", "/usr/")
 }
 
 // runners are the functions that run or remove what they are given.
@@ -102,6 +119,13 @@ func inAction(t string, from, to int, s syntax) bool {
 	rest = strings.TrimLeft(rest[:until(rest, 0, space)], "})")
 	if hasAnySuffix(" "+strings.TrimRight(lead, "\"'`[${ "), runners...) || hasAnySuffix(lead, `"-c", `, `'-c', `) {
 		return true
+	}
+	// The string that starts a call's arguments may be a statement, or name a program, that the later ones complete.
+	if first := strings.IndexAny(lead, `"'`); s == code && first > 0 && hasAnySuffix(lead, ", ", "% ") {
+		verb := lead[first+1 : skip(lead, first+1, letter)]
+		if isFileTool(verb) || destructiveVerbs.has(verb) && !has(verb, lower) && at(lead, first+1+len(verb)) == ' ' {
+			return true
+		}
 	}
 	if joined, ok := strings.CutSuffix(strings.TrimRight(lead, " "), "+"); ok { // "DROP TABLE " + name
 		joined = strings.TrimRight(joined, " ")
@@ -135,17 +159,24 @@ func inAction(t string, from, to int, s syntax) bool {
 	if !all(prefix, nameChar|plusSlash) && !strings.HasSuffix(prefix, "/") || strings.HasPrefix(prefix, "-") {
 		return false
 	}
-	destroys := slices.ContainsFunc(words, destructiveVerbs.has) && program != "echo"
+	destroys := (slices.ContainsFunc(words, isDestructive) || slices.Contains(words, "install")) && program != "echo"
+	if targetFlags.has(previous) && !isTextTool(program) { // its verb may follow
+		tail := untilOperator(ahead(t, to, maxName))
+		destroys = destroys || slices.ContainsFunc(strings.Fields(tail), isDestructive)
+	}
+	asks := new(Redactor).classify(previous)
 	switch {
 	case catalogue.Of(previous).Operands == "connect", shell.Listed(catalogue.Of(program).Hosts, previous), isAimed(program) && hasAnyPrefix(rest, ":", `":`):
 		return true // a host
-	case isFileTool(program), targetWords.has(previous) && (destroys || !has(previous, lower) || previous == "eval" || previous == "run:"):
+	case isFileTool(program), catalogue.Of(previous).Interpreter, runsOperand(previous), targetWords.has(previous) && (destroys || !has(previous, lower) || previous == "eval" || previous == "run:"):
 		return !strings.HasPrefix(previous, "<<")
 	case isFlag(previous):
-		sends := program == "curl" && previous == "-d"
-		return destroys && targetFlags.has(previous) && !sends || takesCode(program, previous)
+		aims := targetFlags.has(previous) || len(previous) > 2 && !speaksOf(previous, namesSecret) && !hasAnySuffix(previous, "user", "header", "creds")
+		p, known := catalogue.Lookup(program)
+		isSwitch := known && len(previous) == 2 && !shell.Listed(p.Valued, previous) && catalogue.SecretRules()[program] == nil
+		return destroys && (aims || isSwitch) && program != "curl" || takesCode(program, previous)
 	}
-	return destroys && new(Redactor).classify(previous).kind != kindPassword && !strings.EqualFold(previous, "by") && !hasAnySuffix(previous, ":", "=")
+	return destroys && asks.kind != kindPassword && !strings.EqualFold(previous, "by") && !hasAnySuffix(previous, ":", "=")
 }
 
 // holderOf is the variable that is given the value at i, or "".
@@ -170,7 +201,7 @@ func actingVariables(t string, holders map[string]bool, run map[string]bool, s s
 	for pass, known := 0, 0; pass < 2 && known < len(origins); pass++ {
 		known = len(origins)
 		eachRun(t, 0, identChar, 1, func(from, to int) {
-			if strings.IndexByte("${([+,=", at(t, skipBack(t, from, blank)-1)) < 0 {
+			if strings.IndexByte("${([+,=%", at(t, skipBack(t, from, blank)-1)) < 0 {
 				return
 			}
 			origin := origins[t[from:to]]
@@ -180,7 +211,7 @@ func actingVariables(t string, holders map[string]bool, run map[string]bool, s s
 			if copied := holderOf(t, from); origins[copied] == "" && copied != "" && strings.Contains(behind(t, from, 6), "=") {
 				origins[copied] = origin
 			}
-			expands := hasAnySuffix(t[:from], "$", "{", "$(", "(", "[", "+", "+ ", `c", `, "c', ")
+			expands := hasAnySuffix(t[:from], "$", "{", "$(", "(", "[", "+", "+ ", ", ", "% ")
 			holders[origin] = run[t[from:to]] || expands && inAction(t, from, to, s)
 		})
 	}

@@ -233,7 +233,7 @@ func (r *reading) operand(i int) {
 		return
 	}
 	m, value := r.classify(name), r.Args[i+1]
-	if m.level == never || subcommands.has(value.Value) {
+	if m.level == never || subcommands.has(value.Value) || !striking(value.Value) && slices.ContainsFunc(r.Args[max(0, i-2):i], func(a shell.Word) bool { return isDestructive(a.Value) }) {
 		return
 	}
 	setting := slices.ContainsFunc(r.Args[max(0, i-6):i], func(a shell.Word) bool { return settingVerbs.has(a.Value) }) || r.Program == "setx" || r.Program == "set"

@@ -299,7 +299,7 @@ func (v *view) unquoted(n *site, from int, operator byte, spaced bool) int {
 		}
 	}
 	start := from + schemeLength(ahead(t, from, 32))
-	if startsAction(t[start:v.lineEnd(start)], true) && !glaring(t[start:until(ahead(t, 0, start+maxBack), start, space)]) {
+	if first := t[start:until(ahead(t, 0, start+maxName), start, space)]; (launches(first) || destructiveVerbs.has(first)) && startsAction(t[start:v.lineEnd(start)], true) {
 		return from
 	}
 	to := valueEnd(t, start, at(t, n.from-1))

@@ -50,7 +50,7 @@ func (s *scanner) command(text string) {
 			s.arguments(argv)
 		}
 		written := writtenFormat(c)
-		aimed := s.known.kinds != nil && destroys(c)
+		aimed := s.known.kinds != nil && (destroys(c) || len(c.Args) > 0 && c.Args[0].Value == "install")
 		for i, a := range c.Args {
 			if c.Program == "alias" {
 				read(a.From(strings.IndexByte(a.Value, '=')+1), format{syntax: script})
@@ -173,7 +173,7 @@ func (s *scanner) takeWord(w shell.Word, f finding) {
 var targetFlags = &list{words: "-h --host --hostname --server --context --cluster -n --namespace -d --dbname --database --name -o --output -f --file"}
 
 func destroys(c *shell.Command) bool {
-	return slices.ContainsFunc(c.Args[:min(len(c.Args), 32)], func(a shell.Word) bool { return destructiveVerbs.has(a.Value[:skip(a.Value, 0, letter)]) })
+	return slices.ContainsFunc(c.Args[:min(len(c.Args), 32)], func(a shell.Word) bool { return isDestructive(a.Value) })
 }
 
 func (s *scanner) argumentFormat(c *shell.Command, i int, written format) format {

@@ -79,7 +79,8 @@ var valueFlags = &list{words: "-v --value --string-value --secret-value --plaint
 // telling takes the arguments that look like secrets by themselves, in a command
 // that signs in or is about secrets, and a password attached to -p or -k.
 func (r *reading) telling(signsIn, topical bool) {
-	_, known := catalogue.Lookup(r.Program) // then its operands are not guessed at
+	p, known := catalogue.Lookup(r.Program)
+	known = known && !p.Interpreter // then its operands are not guessed at
 	for i, arg := range r.Args {
 		text, flag := arg.Value, ""
 		if i > 0 {
@@ -93,7 +94,7 @@ func (r *reading) telling(signsIn, topical bool) {
 			}
 		case isFlag(text), isFlag(flag) && (r.namesIdentifier(flag) || len(flag) > 2 && descriptorWords.has(lastWord(flag))):
 		case r.account(arg, flag, signsIn):
-		case !isFlag(flag) && destroys(r.Command), known && !topical && !signsIn && all(text, alnum):
+		case !isFlag(flag) && destroys(r.Command), (known || isFlag(flag) && homemade(text)) && !topical && !signsIn && all(text, alnum):
 		case typed(text):
 			r.take("", password, arg, ruleNearby)
 		case !topical && !signsIn:
@@ -107,7 +108,7 @@ func (r *reading) telling(signsIn, topical bool) {
 	}
 }
 
-var lookupVerbs = &list{words: "get show describe view info inspect retrieve download open status logs log list ls cat checkout fetch pull watch cancel resume"}
+var lookupVerbs = &list{words: "get find doc document show describe view info inspect retrieve download open status logs log list ls cat checkout fetch pull watch cancel resume"}
 
 // looksUp reports whether the command asks about something, so that a random operand is an id.
 func (r *reading) looksUp() bool {
@@ -121,7 +122,7 @@ func (r *reading) account(arg shell.Word, flag string, signsIn bool) bool {
 		return false
 	}
 	pass := arg.Value[i+1:]
-	if at := strings.LastIndexByte(pass, '@'); at > 5 && (isPlace(pass[at+1:]) || plainWord(pass[at+1:]) && len(pass) > at+3) {
+	if at := strings.LastIndexByte(pass, '@'); at > 5 && (isPlace(pass[at+1:]) || len(pass) > at+3 && is(pass[at+1], lower) && all(pass[at+1:], lower|digit|dash)) {
 		pass = pass[:at] // the host stays
 	}
 	if !glaring(pass) || !striking(pass) && !typed(pass) && !isFlag(flag) && !signsIn && !strings.Contains(arg.Value[:i], "/") || flag == "-t" || isHost(arg.Value[:i]) {

@@ -106,7 +106,7 @@ func (v *view) wholeFile() {
 		if end := until(value, 0, newline); v.output && (likely(value[:end]) || has(value, blank)) {
 			value = value[:end]
 		}
-		if v.output && (has(value, blank) || !likely(value)) || v.holds == answer && (!glaring(value) && !opaque(value) || len(value) == 40 && all(value, hexDigit) || len(t) > from+len(value)+2) {
+		if v.output && (has(value, blank) || !likely(value)) || v.holds == answer && (!glaring(value) && !opaque(value) || len(value) == 40 && all(value, hexDigit) || len(t) > from+len(value)+2 && !strings.HasPrefix(t[from+len(value):], "\n\n")) {
 			return
 		}
 		if user, rest, ok := strings.Cut(value, "\n"); ok && all(user, nameChar) && !likely(user) && likely(rest) { // an account, and its password

@@ -111,9 +111,9 @@ func technical(v string) bool {
 	return numbers <= 1+len(v)/12 && (oddness(letters) < 45 || len(v) < 12)
 }
 
-var sizes = &list{words: "10 11 12 16 32 64 86 128 192 224 256 384 386 509 512 768 1024 2048 4096 8859 25519"}
+var sizes = &list{words: "10 11 12 16 32 64 86 128 192 224 256 384 386 509 512 768 1024 2048 4096 8859 1305 19937 25519"}
 
-var sampleWords = &list{words: "test tests hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql release node user host port uint arch armv"}
+var sampleWords = &list{words: "test tests testing salt hello foo foobar abc sample example python ubuntu debian server worker float postgres mysql release node user host port uint arch armv"}
 
 // commonPairs lists, for each letter, those that often follow it in English and in code.
 var commonPairs = func() (t [26]uint32) {
@@ -154,14 +154,14 @@ func oddness(v string) int {
 // that say secret mostly hold the names of fields, headers, algorithms and a lexer's tokens.
 func inCode(name string, m meaning, text string) bool {
 	switch {
-	case len(text) < 3, len(text) < 5 && m.kind != kindPassword, algorithms.has(text), isNumber(text), is(text[0], blank) || is(text[len(text)-1], blank),
-		containsFold(text, "abcdefghijklm"), hasAnyPrefix(text, "urn:", `\x`), isFileName(text[:skip(text, 0, nameChar)]),
+	case len(text) < 3, len(text) < 5 && m.kind != kindPassword, algorithms.has(text), sampleWords.has(text), isNumber(text), is(text[0], blank) || is(text[len(text)-1], blank),
+		containsFold(text, "abcdefghijklm"), hasAnyPrefix(text, "urn:", `\x`, `\u`, "1*", "rfc"), text[0] == '*' && text[len(text)-1] == '*', isFileName(text[:skip(text, 0, nameChar)]),
 		all(text, upper|digit|underscore) && strings.Count(text, "_") > 1:
 		return false
 	case glaring(text):
 		return true
 	case m.level < always:
-		return !technical(text) && (opaque(text) || !has(text, blank) && !strings.ContainsAny(text, ":=<[({"))
+		return !technical(text) && (opaque(text) || !has(text, blank) && !strings.ContainsAny(text, ":=<[({") && has(text, digit))
 	case has(text, digit) && !technical(strings.ReplaceAll(text, " ", "_")):
 		return true
 	case mentionsSecret(text), hasAnySuffix(text, "publickey", "privatekey"):

@@ -28,7 +28,7 @@ var (
 
 // nameKeywords holds a piece of every word that head knows.
 const nameKeywords = "pass|pwd|psw|psk|_pw|-pw|.pw|tpw|dpw|npw|pw |pw=|pw:|pw\"|pw'|secret|token|key|auth|cred|cookie|sess|" +
-	"signature|sig=|salt|pepper|_pin|-pin|pin=|pin:|pin =|pin\"|pincode|jwt|bearer|_pat |_pat=|_pat:|_pat\"|mnemonic|phrase|" +
+	"signature|signing|sig=|salt|pepper|_pin|-pin|pin=|pin:|pin =|pin\"|pincode|jwt|bearer|_pat |_pat=|_pat:|_pat\"|mnemonic|phrase|" +
 	"community|otp|cvv|cvc|code=|?ak=|&ak=|appid=|login=|licen|_code|-code|sid=|hmac|_seed|kennwort|contrase|senha|wachtwoord|mima|haslo|sifre|salasana|" +
 	"_sk |_sk=|_sk:| sk:| sk=| sk =|\"sk\"|.sk="
 
@@ -109,7 +109,7 @@ func head(word, before string) meaning {
 		return meaning{ifLikely, kindSecret}
 	case "cookie", "cookies":
 		return meaning{ifRandom, kindCookie}
-	case "tokens", "pat", "session", "sessionid", "jsessionid", "phpsessid", "signature", "sig", "salt", "hmac", "seed", "license", "licence", "oauth", "login":
+	case "tokens", "pat", "session", "sessionid", "jsessionid", "phpsessid", "signature", "signing", "sig", "salt", "hmac", "seed", "license", "licence", "oauth", "login":
 		return meaning{ifRandom, kindSecret}
 	}
 	switch {
@@ -122,6 +122,8 @@ func head(word, before string) meaning {
 		return meaning{always, kindToken}
 	case strings.HasSuffix(word, "key") && keyQualifiers.has(word[:len(word)-3]), hasAnySuffix(word, "apikey", "accesskey", "secretkey"):
 		return meaning{always, kindKey}
+	case len(word) > 6 && strings.HasSuffix(word, "key") && !lookupWords.has(word[:len(word)-3]) && !denyingWords.has(word[:len(word)-3]):
+		return meaning{ifRandom, kindKey}
 	}
 	return meaning{}
 }

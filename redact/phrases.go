@@ -89,7 +89,7 @@ func (v *view) argument(n *site) bool {
 	inside, end, ok := literal(v.text, skip(v.text, skip(v.text, n.after, blank)+1, space))
 	value := v.text[inside.from:inside.to]
 	return ok && hasAnySuffix(opened, "(", "#", "{") && (likely(value) || schemeLength(value) > 0 ||
-		strings.HasSuffix(opened, "(") && at(v.text, end) == ')' && !mentionsSecret(value) && (!plainWord(value) || !has(n.name, lower)))
+		strings.HasSuffix(opened, "(") && at(v.text, end) == ')' && !mentionsSecret(value) && !has(value, blank) && (!plainWord(value) || !has(n.name, lower)))
 }
 
 var (

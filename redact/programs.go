@@ -19,6 +19,7 @@ var (
 	isFileTool      = catalogue.SecretSet("file-tools")
 	isAimed         = catalogue.SecretSet("aimed")
 	isTextTool      = catalogue.SecretSet("text-tools")
+	runsOperand     = catalogue.SecretSet("task-runners")
 	isPrinter       = catalogue.SecretSet("printers")
 	hasOwnHabits    = catalogue.SecretSet("no-conventions")
 	isFilter        = catalogue.SecretSet("filters")

@@ -50,7 +50,7 @@ func (v *view) foreign(from, to int) int {
 	}
 	sentence, _, _ := strings.Cut(ahead(t, to, 96), "。")
 	end := to + until(sentence, 0, newline)
-	if hasAnySuffix(strings.TrimSpace(t[to:end]), ":", "：") {
+	if rest := strings.TrimSpace(t[to:end]); rest == "" && v.syntax != code || hasAnySuffix(rest, ":", "：") {
 		end = skip(t, end, space|quote) + 1
 	}
 	for i := to; i < min(end, len(t)); i++ {
@@ -70,7 +70,7 @@ func (v *view) foreign(from, to int) int {
 		switch {
 		case direct && v.syntax != code && !isIdeograph(next) && !algorithms.has(text) && (!plainWord(text) || next != ' '):
 			l = m.level
-		case !direct && !glaring(text) && (link != "" || technical(text)), v.syntax == code && (technical(text) || expression(text)):
+		case !direct && !glaring(text) && (link != "" || technical(text) || strings.Contains(t[to:i], "\n")), v.syntax == code && (technical(text) || expression(text)):
 			l = never
 		}
 		if (meaning{l, m.kind}).admits(text) && (direct || !v.identifierAt(i)) {

@@ -109,7 +109,7 @@ func (v *view) providerRule(rule *providerRule, window span) {
 		named := from > m[0]+1 // the rule went by a name beside the token, and not by its prefix
 		from, to = window.from+from, window.from+to
 		token := t[from:to]
-		if oddness(token) < 30 && len(token) < 60 && !has(token, digit) && has(token, lower) || containsFold(token, "xxxxxxxx") ||
+		if oddness(token) < 30 && len(token) < 60 && !has(token, digit) && has(token, lower) || containsFold(token, "xxxxxxxx") || strings.HasSuffix(token, "EXAMPLE") ||
 			named && (v.namesOnly || !random(token) || v.identifierAt(from) || isPath(token)) {
 			continue
 		}

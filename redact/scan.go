@@ -178,7 +178,7 @@ func (v *view) add(from, to int, kind, rule string) {
 		if i := actionIn(value); i >= 0 {
 			to = from + len(strings.TrimRight(value[:i], " \t\n;|&"))
 		}
-		if to < from+len(value) && !likely(v.text[from:to]) || encodesAction(value) {
+		if to < from+len(value) && to-from < 4 || encodesAction(value) {
 			return
 		}
 	}

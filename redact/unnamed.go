@@ -18,7 +18,7 @@ func eachCandidate(t string, w span, s syntax, visit func(word span, c candidate
 			return
 		}
 		c := candidate{span: span{from, to}}
-		for range 3 {
+		for range 6 {
 			end := skip(t[:to], c.from, nameChar)
 			name := t[c.from:end]
 			if end == to || strings.IndexByte(":=/;%@", t[end]) < 0 || len(name) > 4 && random(name) && has(name, upper) && has(name, lower) || t[end] != ':' && t[end] != '=' && (!plainWord(name) || to-c.from == 44) ||
@@ -43,7 +43,8 @@ func eachCandidate(t string, w span, s syntax, visit func(word span, c candidate
 }
 
 var (
-	accountWords = &list{words: "user users username createuser login log sign account admin root auth credentials key community u smtp"}
+	accountWords  = &list{words: "user users username createuser login log sign account auth credentials key community u smtp"}
+	usualAccounts = &list{words: "admin administrator root sa"}
 	// userFields hold the account itself.
 	userFields = &list{words: "user users username login account as u image tag"}
 )
@@ -61,6 +62,11 @@ func (v *view) unnamed(w span) {
 	})
 }
 
+// hints reports whether a word, in lower case, speaks of an account or a secret.
+func hints(word string) bool {
+	return accountWords.has(word) || usualAccounts.has(word) || hasAnySuffix(word, "auth", "login") || head(word, "").level >= ifLikely
+}
+
 // allows reports whether the place of a word makes its candidate a secret.
 func (v *view) allows(word span, c candidate) bool {
 	t := v.text
@@ -68,27 +74,36 @@ func (v *view) allows(word span, c candidate) bool {
 	lead := strings.TrimRight(before, " \t\"'`")
 	previous := strings.TrimRight(lead, " \"'`:=,/>")
 	previous = previous[skipBack(previous, len(previous), nameChar):]
-	described := previous != "" && !v.isSetting(previous) && !accountWords.has(previous) && !hasAnySuffix(lead, ",")
-	if described || v.identifierAt(c.from) {
+	described := previous != "" && !v.isSetting(previous) && !hints(strings.ToLower(previous)) && !hasAnySuffix(lead, ",")
+	if described || v.identifierAt(c.from) || c.owner == "h1" || algorithms.has(c.owner) {
 		return false
 	}
-	hinted := speaksOf(before, func(word string) bool { return accountWords.has(word) || head(word, "").level >= ifLikely }) ||
-		strings.Contains(before, "账号") || strings.Contains(before, "用户")
+	hinted := speaksOf(before, hints) || strings.Contains(before, "账号") || strings.Contains(before, "用户")
+	// A member called "value" has its name a little above.
+	if valueFields.has(previous) && speaksOf(t[:c.from], func(word string) bool { return head(word, "").level == always }) {
+		return true
+	}
 	isUser := userFields.has(lastWord(previous))
 	// The account, or a flag for its password, comes right before it.
 	owned := plainWord(c.owner) && t[c.from-1] != '=' && t[c.from-1] != '/'
-	paired := !isUser && (owned || hasAnySuffix(lead, ",", " /", " -p", ">", "admin/", "root/", "admin:", "admin =", "root:"))
+	paired := !isUser && (owned || hasAnySuffix(lead, ",", " /", " -p", ">", " and") || usualAccounts.has(previous) && !hasAnySuffix(lead, previous))
 	quoted := is(at(t, word.from-1), quote) && is(at(t, word.to), quote)
+	follows := plainWord(previous) && hasAnySuffix(before, " "+previous+" ") && !proseWords.has(previous) && !strings.ContainsAny(lead, "#=")
 	switch v.syntax {
 	case code:
 		rest := ahead(t, word.to+1, maxName)
 		rest = strings.TrimLeft(rest[:until(rest, 0, newline)], " ;,")
 		remarked := hasAnyPrefix(rest, "#", "//") && (speaksOf(rest, namesSecret) || strings.Contains(rest, "密"))
 		argument := hasAnySuffix(lead, ",", "(") && strings.Count(before, "(") > strings.Count(before, ")")
+		if callee, first := strings.CutSuffix(lead, "("); first && !mentionsSecret(before) && speaksOf(callee[skipBack(callee, len(callee), identChar):], lookupVerbs.has) {
+			return false // an id
+		}
 		placed := hasAnySuffix(lead, ",", "(", ":") && (paired || argument && mentionsSecret(before))
-		return quoted && (remarked || c.strong && (argument || hinted || c.owner != "") || hinted && placed || strings.HasPrefix(rest, ".toCharArray"))
+		afterName := argument && plainWord(previous) && hasAnySuffix(lead, `",`, "',") && (strings.Count(lead, ",") > 1 || c.to-c.from == 32)
+		return quoted && (remarked || afterName || c.strong && (argument || hinted || c.owner != "") || hinted && placed || strings.HasPrefix(rest, ".toCharArray"))
 	case config:
-		return c.strong || hinted && !isUser || paired && c.owner != "" && quoted || v.holds == envFile && c.to-c.from >= 32
+		return c.strong || (hinted || follows && len(strings.Fields(lead)) > 1 && !strings.Contains(lead, ": ")) && !isUser || paired && c.owner != "" && quoted || v.holds == envFile && c.to-c.from >= 32
 	}
-	return hinted && (paired || c.strong && !isUser && !all(t[c.from:c.to], alnum)) || v.setting && c.strong
+	last := is(at(t, word.to), newline) && follows && len(strings.Fields(lead)) < 5 && !isUser && !all(t[c.from:c.to], hexDigit)
+	return hinted && (paired || last || c.strong && !isUser && !all(t[c.from:c.to], alnum)) || v.setting && c.strong
 }

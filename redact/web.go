@@ -76,6 +76,7 @@ func (v *view) userinfo(from, to int, escaped bool) {
 	switch {
 	case keyAsUser(user, pass):
 		report(from, user, kindToken)
+	case v.syntax == code && (len(pass) < 4 || sampleWords.has(pass)):
 	case ok && password.admits(pass) && pass != "pass" && (user != "scott" || pass != "tiger"): // the sample account of many manuals
 		report(from+len(user)+1, pass, kindPassword)
 	}
@@ -100,7 +101,7 @@ func (v *view) logins(w span) {
 		i += n + 1
 		host := t[i:skip(ahead(t, 0, i+maxName), i, nameChar)]
 		after := at(t, i+len(host))
-		if len(host) < 2 || is(at(t, i-2), space) || after == '@' || hasAnyPrefix(host, "sha256") || isVersion(host) {
+		if len(host) < 2 && after != '/' && after != '(' || is(at(t, i-2), space) || after == '@' || hasAnyPrefix(host, "sha256") || isVersion(host) {
 			continue
 		}
 		word := behind(t, i-1, maxName)
@@ -113,7 +114,7 @@ func (v *view) logins(w span) {
 		}
 		user, pass, ok := strings.Cut(word, ":")
 		placed := isHost(host) || host == "localhost" || after == ':' && is(at(t, i+len(host)+1), digit)
-		if !ok && (hasAnySuffix(t[:start], "conn ", "connect ", "userid=") || !has(host, lower) && has(host, upper) && !has(host, dot) && v.syntax != code) {
+		if !ok && (hasAnySuffix(t[:start], "conn ", "connect ", "userid=") || !has(host, lower) && has(host, upper) && !has(host, dot) && v.syntax != code || placed && after == ':') {
 			user, pass, ok = strings.Cut(word, "/")
 			placed = hasAnySuffix(t[:start], "conn ", "connect ")
 		}
@@ -142,9 +143,11 @@ func (v *view) pathKey(from int, url string) {
 		}
 		versioned := len(previous) <= 3 && hasAnyPrefix(previous, "v") && all(previous[1:], digit)
 		named := v.classify(previous).level >= ifLikely || previous == "key" || previous == "send"
-		served := strings.Contains(host, "api") || strings.Contains(host, "rpc") || strings.Contains(host, "quiknode") || previous == "api"
+		served := strings.Contains(host, "api") || strings.Contains(host, "rpc") || strings.Contains(host, "quiknode") || strings.Contains(host, "mcp") || previous == "api"
+		single := !strings.HasSuffix(previous, "s") || previous == "s"
+		placed := previous == "" || previous == "api" || single && !idPrefixes.has(previous) && (has(key, upper) || len(key) == 32 && strings.HasPrefix(path, previous+"/"))
 		if len(key) >= 20 && opaque(key[start:]) && !placeholder(key) && (all(key, tokenChar) || start > 0) &&
-			(named || !isUUID(key) && (versioned || served && (previous == "" || previous == "api" || !strings.HasSuffix(previous, "s") && strings.HasPrefix(path, previous+"/") && len(key) == 32 && !idPrefixes.has(previous)))) {
+			(named || !isUUID(key) && (versioned || served && placed)) {
 			v.add(from+start, from+len(key), kindToken, ruleURL)
 		}
 		from, previous = from+len(segment)+1, segment

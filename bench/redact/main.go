@@ -64,6 +64,9 @@ func main() {
 	}
 	compare(fmt.Sprint(len(lines), " calls"), lines, lines)
 	compare("1 MB file", []string{call(path, "content", text)}, []string{text})
+
+	shown := redact.Shown{Part: redact.Part{Data: call(path, "content", text[:256<<10]), JSON: true}, Limit: 256 << 10}
+	fmt.Printf("searching 256 KiB of output takes %.1f ms\n", 1e3*cpuTime(func() { ours.Seen(shown) }))
 }
 
 func source(file string) (path, text string) {
