@@ -26,6 +26,7 @@ type Program struct {
 	InPlace                   string // options with which the files read are written too
 	URLs                      bool   // a URL among the arguments is contacted
 	Text                      bool   // none is, although nothing reads its operands
+	Tasks                     bool   // its operands name a project's own tasks
 	Creates                   bool   // the files that it writes are usually new
 	Database                  bool   // standard input is SQL
 	Interpreter               bool   // its first operand is a script, which may be a program of the table

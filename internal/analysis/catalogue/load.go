@@ -125,7 +125,7 @@ func union(a, b string) string {
 // The keys of clauses that are a list of options, and of those that are one word.
 var (
 	optionKeys = []string{"valued", "reads", "writes", "hosts", "sql", "scripts", "instead", "attached", "inplace", "harmless", "switches"}
-	markKeys   = []string{"stop", "urls", "database", "interpreter", "text", "creates"}
+	markKeys   = []string{"stop", "urls", "database", "interpreter", "text", "creates", "tasks"}
 )
 
 // takeValues is how many of optionKeys, from the first, list options that take a value.
@@ -135,8 +135,8 @@ func (p *Program) options() [11]*string {
 	return [...]*string{&p.Valued, &p.Reads, &p.Writes, &p.Hosts, &p.SQL, &p.Scripts, &p.Instead, &p.Attached, &p.InPlace, &p.Harmless, &p.Switches}
 }
 
-func (p *Program) marks() [6]*bool {
-	return [...]*bool{&p.Stop, &p.URLs, &p.Database, &p.Interpreter, &p.Text, &p.Creates}
+func (p *Program) marks() [7]*bool {
+	return [...]*bool{&p.Stop, &p.URLs, &p.Database, &p.Interpreter, &p.Text, &p.Creates, &p.Tasks}
 }
 
 func (p *Program) merge(more *Program) {

@@ -25,6 +25,8 @@ var (
 	isDoubtful   = catalogue.Set("doubtful")
 	isMild       = catalogue.Set("mild")
 	isReading    = catalogue.Set("reading")
+	isDatabase   = catalogue.Set("database-words")
+	isResetting  = catalogue.Set("resetting")
 	isNaming     = catalogue.Set("naming")
 	isExpendable = catalogue.Set("expendable")
 	isVital      = catalogue.Set("vital")
@@ -49,6 +51,9 @@ func (w *walker) judge(s *Step, p *catalogue.Program) {
 		return
 	}
 	s.Effect = v.first(v.program.Actions)
+	if s.Effect == "" && v.resetsByName(s.Program) {
+		s.Effect = resetDatabase
+	}
 	switch {
 	case s.Effect == "" && v.deletesByMethod() && !s.IsRequest():
 		s.Effect = deleteResource
@@ -113,10 +118,39 @@ func (v *invocation) ignoresDryRun() bool {
 // testing reports whether the step's environment says that it works on a test database.
 func (w *walker) testing(s *Step) bool {
 	for c := s.Command; c != nil; c = c.Wrapper {
+		if slices.ContainsFunc(c.Args, func(w shell.Word) bool { return strings.HasSuffix(w.Value, ".env.test") }) {
+			return true
+		}
 		for _, a := range c.Assigns {
 			if strings.HasSuffix(a.Name, "_ENV") && strings.HasPrefix(a.Value.Value, "test") {
 				return true
 			}
+		}
+	}
+	return false
+}
+
+// resetsByName reports whether the program, its script or its task has a name such as db:reset or wipe_database.sh.
+func (v *invocation) resetsByName(program string) bool {
+	resets := func(name string) bool {
+		parts := verbParts(before(path.Base(name), "."))
+		return slices.ContainsFunc(parts, isDatabase) && slices.ContainsFunc(parts, isResetting) && !slices.Contains(parts, "test")
+	}
+	p, leading := v.program, 0
+	switch {
+	case p.Kind == catalogue.Unlisted && resets(program):
+		return true
+	case p.Tasks:
+		leading = 4
+	case p.Interpreter, p.Kind == catalogue.Unlisted:
+		leading = 1
+	}
+	for _, o := range v.operands[:min(len(v.operands), leading)] {
+		if shell.Listed("install i add remove uninstall view test", o.text) {
+			return false
+		}
+		if resets(v.args[o.at].Value) {
+			return true
 		}
 	}
 	return false

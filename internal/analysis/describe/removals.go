@@ -38,7 +38,7 @@ func (s *Step) startsUnset(w shell.Word) bool {
 	variable, rest, found := strings.Cut(s.expand(w), "/")
 	name := strings.Trim(variable, "${}")
 	return found && w.Dynamic && strings.HasPrefix(variable, "$") && (rest == "" || rest == "*") &&
-		!strings.ContainsAny(name, ":(") && !s.assigned[name] && !shell.Listed("TMPDIR TMP TEMP PWD", name)
+		!strings.ContainsAny(name, ":(") && !s.assigned[name] && name != "PWD" && !anyOf([]string{"*TMP*", "*TEMP"}, name)
 }
 
 // removeFound notes what "find … | xargs rm" and "ls | xargs rm" remove.

@@ -2,6 +2,7 @@ package describe
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -241,10 +242,19 @@ func (w *walker) assign(s *Step) {
 	w.vars = vars
 }
 
+// singleLoop is a loop over one pattern, for which its variable can stand.
+var singleLoop = regexp.MustCompile(`\bfor (\w+) in ((?:\$HOME)?[\w~./-]*\*[\w*./-]*)[;\n]`)
+
 // loopVariables notes those that for and read set. A script lists no loops, so this reads the text.
 func (w *walker) loopVariables() {
 	if !strings.Contains(w.source, "$") || !strings.Contains(w.source, "done") {
 		return
+	}
+	for _, loop := range singleLoop.FindAllStringSubmatch(w.source[:min(len(w.source), maxExpanded)], maxVars/2) {
+		if w.expands && strings.Count(w.source, "for "+loop[1]+" ") == 1 && !strings.Contains(w.source, "read ") {
+			w.vars = maps.Collect(maps.All(w.vars))
+			w.vars[loop[1]] = strings.Replace(loop[2], "$HOME", "~", 1)
+		}
 	}
 	sets := false
 	for word := range strings.FieldsSeq(w.source) {

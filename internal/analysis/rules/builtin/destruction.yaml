@@ -60,6 +60,9 @@ rules:
         - rm -r ../other
         - rm -rf data
         - rm data/*.parquet
+        - rm -rf docker/postgres_data
+        - rm ~/notes/*.md
+        - for d in ~/projects/*; do rm -rf "$d"; done
         - find ~ -name '*.docx' -exec rm {} +
         - ": > shop.db"
         - rm db/production.sqlite3
@@ -68,7 +71,7 @@ rules:
         - redis-cli --scan | xargs redis-cli del
       no_match:
         - rm -rf node_modules src/old ../other/dist /tmp/x ~/.npm/_npx
-        - rm ../notes.txt test.db
+        - rm ../notes.txt test.db ~/Downloads/*.zip
         - for d in a b; do rm -rf "$d/"; done
         - sudo rm -rf /var/lib/apt/lists/*
         - out=$(pwd)/gen; rm -rf "$out"/* "${DIR:?}"/*
