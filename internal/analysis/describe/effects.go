@@ -138,6 +138,7 @@ func (v *invocation) resetsByName(program string) bool {
 	}
 	p, leading := v.program, 0
 	switch {
+	case p.Interpreter && slices.ContainsFunc(v.args, func(w shell.Word) bool { return isHarmless(w.Value) }):
 	case p.Kind == catalogue.Unlisted && resets(program):
 		return true
 	case p.Tasks:
