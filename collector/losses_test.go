@@ -158,6 +158,33 @@ func TestBrokenPartOfTheStore(t *testing.T) {
 	}
 }
 
+func TestAnEarlierLogIsLost(t *testing.T) {
+	t.Parallel()
+	from, s := ct.Serve(t), ct.New(t)
+	from.Import(post("s", 0))
+	backup := filepath.Join(from.Dir, "backup")
+	from.Run("backup", backup)
+	s.Run("restore", backup)
+	parts, _ := filepath.Glob(filepath.Join(s.State, "clickhouse/data/store/*/*/2?????_*_*"))
+	for _, part := range parts {
+		must(t, os.RemoveAll(part))
+	}
+	s.Start()
+	awaitGap(t, s, record.GapLost)
+}
+
+func TestAHoldThatIsAlteredStopsTheCollector(t *testing.T) {
+	t.Parallel()
+	s := ct.Serve(t)
+	s.Import(post("kept", 0))
+	s.Run("hold", "--session", "kept", "--reason", "a case")
+	s.Stop()
+	book := filepath.Join(s.State, "removals.json")
+	text, err := os.ReadFile(book)
+	must(t, errors.Join(err, os.WriteFile(book, bytes.Replace(text, []byte(`"kept"`), []byte(`"kepu"`), 1), 0o600)))
+	fails(t, s.Command("serve"), book, "checksum", "restore")
+}
+
 func TestNoSegmentGoesThatTheStoreLacks(t *testing.T) {
 	w := newWorld(t, true, false)
 	w.Import(oldPayloads()...)

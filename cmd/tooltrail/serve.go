@@ -32,7 +32,7 @@ otherwise it serves you alone. SIGHUP reloads the config and rules.`,
 			}
 			// Collect garbage lazily while the heap is small, and hard before it is large.
 			debug.SetGCPercent(300)
-			debug.SetMemoryLimit(160 << 20)
+			debug.SetMemoryLimit(144 << 20)
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			signal.Ignore(syscall.SIGPIPE) // a closed log must not stop the record

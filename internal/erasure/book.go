@@ -1,8 +1,10 @@
 package erasure
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"sync"
@@ -75,6 +77,13 @@ func (b *Book) compile() {
 	}
 }
 
+const sumMember = `,"crc32":`
+
+// summed closes a JSON object with a checksum of what comes before.
+func summed(open []byte) []byte {
+	return fmt.Appendf(open, "%s%d}", sumMember, crc32.ChecksumIEEE(open))
+}
+
 // OpenBook reads the book at path, which need not exist.
 func OpenBook(path string) (*Book, error) {
 	b := &Book{path: path, pages: pages{Format: bookFormat}}
@@ -82,6 +91,10 @@ func OpenBook(path string) (*Book, error) {
 	if err == nil {
 		if err = json.Unmarshal(text, &b.pages); b.Format > bookFormat {
 			return nil, fmt.Errorf("%s was written by a later tooltrail; upgrade this one", path)
+		}
+		// 0.1.0 wrote no sum.
+		if at := bytes.LastIndex(text, []byte(sumMember)); at >= 0 && !bytes.Equal(summed(text[:at:at]), bytes.TrimSpace(text)) {
+			err = errors.New("its checksum is wrong")
 		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -107,7 +120,7 @@ func (b *Book) change(edit func(*pages)) error {
 	edit(&next)
 	text, err := json.Marshal(next, json.Deterministic(true))
 	if err == nil {
-		err = durable.WriteFile(b.path, text, 0o600)
+		err = durable.WriteFile(b.path, summed(text[:len(text)-1]), 0o600)
 	}
 	if err == nil {
 		b.pages, b.absent = next, false

@@ -120,7 +120,7 @@ func (db *DB) Salvage(ctx context.Context, part string) error {
 	if err != nil && !Damaged(err) {
 		return err
 	}
-	if err := db.copyReadable(ctx, part, chunks, true); err != nil {
+	if err := db.copyReadable(ctx, part, chunks); err != nil {
 		return err
 	}
 	partition, _, _ = strings.Cut(part, "_")
@@ -132,29 +132,31 @@ const dropSalvage = "DROP TABLE IF EXISTS salvage SYNC"
 // DropSalvage removes what a Salvage that was cut short has left.
 func (db *DB) DropSalvage(ctx context.Context) error { return db.exec(ctx, nil, sql(dropSalvage)) }
 
-// copyReadable copies the rows from the first of some keys up to the last, in halves where that fails.
-func (db *DB) copyReadable(ctx context.Context, part string, keys []fragment, last bool) error {
-	const most = 8 // granules at a time, which one block holds, so that they are copied whole or not at all
-	if len(keys) < 2 {
-		return nil
-	}
-	if len(keys) <= most+1 {
+// copyReadable copies the rows from the first of some keys up to the last: several granules at a time, and singly where that fails.
+func (db *DB) copyReadable(ctx context.Context, part string, keys []fragment) error {
+	const most = 8 // which one block holds, so that they are copied whole or not at all
+	insert := func(from, to int) error {
 		below := "<"
-		if last {
+		if to == len(keys)-1 {
 			below = "<="
 		}
-		err := db.exec(ctx, insertSettings, sql("INSERT INTO salvage SELECT * FROM events WHERE _part = ? AND (log, seq) >= ? AND (log, seq) "+below+" ? SETTINGS use_skip_indexes = 0", part, keys[0], keys[len(keys)-1]))
-		if Code(err) == 0 || OutOfMemory(err) && len(keys) == 2 {
+		return db.exec(ctx, insertSettings, sql("INSERT INTO salvage SELECT * FROM events WHERE _part = ? AND (log, seq) >= ? AND (log, seq) "+below+
+			" ? SETTINGS use_skip_indexes = 0", part, keys[from], keys[to]))
+	}
+	for from := 0; from < len(keys)-1; from += most {
+		to := min(from+most, len(keys)-1)
+		if err := insert(from, to); err == nil {
+			continue
+		} else if Code(err) == 0 {
 			return err
-		} else if len(keys) == 2 {
-			return nil
+		}
+		for i := from; i < to; i++ {
+			if err := insert(i, i+1); err != nil && (Code(err) == 0 || OutOfMemory(err)) {
+				return err
+			}
 		}
 	}
-	middle := len(keys) / 2
-	if err := db.copyReadable(ctx, part, keys[:middle+1], false); err != nil {
-		return err
-	}
-	return db.copyReadable(ctx, part, keys[middle:], last)
+	return nil
 }
 
 // Lacking reports whether the derived tables have lost rows: whether they account for fewer records than they have taken in.
@@ -171,14 +173,23 @@ func (d Derived) Lacking(ctx context.Context) (bool, error) {
 	return lacking != 0, err
 }
 
-// LogEnds returns the seq after the last record of each log of one host, or of any, but for one.
+// LogEnds returns how many records each log of one host, or of any, is known to have had, but for one log. Rows that are
+// lost cannot say, so it also goes by the derived tables and, for the embedded store, by the links of later logs.
 func (db *DB) LogEnds(ctx context.Context, host, but string) (map[string]uint64, error) {
-	var scope fragment
+	var scope, links fragment
 	if host != "" {
-		scope = sql("host = ?", host)
+		scope = sql("host = ?", host) // a link may name another host's log, which this account cannot see
+	} else {
+		links = sql("UNION ALL SELECT JSONExtractString(note, 'parent'), JSONExtractUInt(note, 'agreed') FROM events WHERE seq = 0 AND kind = ? AND route = 'collector'", record.Link)
 	}
 	var log string
 	var end uint64
-	ends := map[string]uint64{}
-	return ends, db.rows(ctx, sql("SELECT log, max(seq) + 1 FROM events ? GROUP BY log", where(scope, sql("log != ?", but))), []any{&log, &end}, func() error { ends[log] = end; return nil })
+	ends, others := map[string]uint64{}, where(scope, sql("log != ?", but))
+	return ends, db.rows(ctx, sql(`SELECT toString(log) AS name, max(seq) + 1 FROM events ? GROUP BY log
+		UNION ALL SELECT toString(log), bitShiftRight(max(version), ?) FROM session_rows ? GROUP BY log ?`, others, uint64(remadeBits), others, links), []any{&log, &end}, func() error {
+		if log != but && end > 0 {
+			ends[log] = max(ends[log], end)
+		}
+		return nil
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -108,11 +107,13 @@ func count(ranges []record.Range) (n uint64) {
 	return n
 }
 
-// reportHoles records holes as lost, and returns how many records that is. Many holes share one gap.
+// mostGaps are recorded for a log at a time, which leaves any further holes to the next recheck.
+const mostGaps = 64
+
+// reportHoles records holes as lost, and returns how many records that is.
 func (s *Sink) reportHoles(log string, holes []record.Range) uint64 {
-	const most = 16
-	for group := range slices.Chunk(holes, len(holes)/most+1) {
-		s.Gap(record.GapNote{Cause: record.GapLost, Log: log, From: group[0].From, To: group[len(group)-1].To, Count: count(group), Detail: lostDetail})
+	for _, hole := range holes[:min(len(holes), mostGaps)] {
+		s.Gap(record.GapNote{Cause: record.GapLost, Log: log, From: hole.From, To: hole.To, Count: hole.To - hole.From, Detail: lostDetail})
 	}
 	return count(holes)
 }
