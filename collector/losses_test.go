@@ -23,6 +23,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/testenv/enginetest"
 
 	"github.com/tooltrail/tooltrail/internal/record"
+
+	"github.com/tooltrail/tooltrail/internal/store/engine"
 )
 
 func must(t *testing.T, err error) {
@@ -91,16 +93,17 @@ func damageData(t *testing.T, s *ct.Setup, table string, damage func(path string
 	}
 }
 
+func zeroed(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err == nil {
+		_, err = file.WriteAt(make([]byte, 512), size/2)
+	}
+	return errors.Join(err, file.Close())
+}
+
 func TestBrokenPartOfTheStore(t *testing.T) {
 	const calls = 12000
 	cut := func(path string, size int64) error { return os.Truncate(path, size/2) }
-	zeroed := func(path string, size int64) error {
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err == nil {
-			_, err = file.WriteAt(make([]byte, 512), size/2)
-		}
-		return errors.Join(err, file.Close())
-	}
 	original := ct.Serve(t)
 	var payloads []string
 	for n := range calls {
@@ -156,6 +159,28 @@ func TestBrokenPartOfTheStore(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADamagedBlockHangsNothing(t *testing.T) {
+	t.Parallel()
+	s := ct.Serve(t)
+	var payloads []string
+	for n := range 1500 {
+		random := make([]byte, 200)
+		rand.Read(random)
+		payloads = append(payloads, ct.Bash(fmt.Sprint("s", n%2), fmt.Sprint("toolu_", n), fmt.Sprint("echo ", random)).Post("done"))
+	}
+	s.Import(payloads...)
+	s.Run("verify")
+	if files := engine.MarkDamage(t.Context(), engine.Dir(s.State)); files != nil {
+		t.Fatal("sound files were taken for damaged:", files)
+	}
+	damageData(t, s, "events", zeroed)
+	ct.Eventually(t, "an erasure", func() bool {
+		return s.Command("erase", "--session", "s1", "--reason", "a request", "--yes").Run() == nil
+	})
+	s.Run("verify")
+	awaitOnce(t, s, "s0", 750)
 }
 
 func TestAnEarlierLogIsLost(t *testing.T) {

@@ -121,7 +121,7 @@ func (m *Removals) Run(ctx context.Context, settings func() config.Retention) {
 			m.Unlock()
 		}
 		m.Logbook.AlertOnce(&failing, err != nil && ctx.Err() == nil, "removal", func() string {
-			return fmt.Sprint("an erasure or expiry has stopped, and is tried again: ", err)
+			return fmt.Sprint("an erasure or expiry has stopped, and is tried again: ", store.Explain(err, true))
 		})
 		if err != nil {
 			wait = 30 * time.Second

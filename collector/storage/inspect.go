@@ -18,6 +18,27 @@ import (
 // MetDamage implements store.Watcher.
 func (s *Storage) MetDamage() { signal(s.damaged) }
 
+// Slow implements store.Watcher.
+func (s *Storage) Slow() { signal(s.slow) }
+
+// unstick ends a run of the engine that may be stuck on a damaged block. Looking takes a hundredth of the time at most.
+func (s *Storage) unstick(ctx context.Context, e engine.Endpoint) {
+	for {
+		select {
+		case <-s.slow:
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		if files := engine.MarkDamage(ctx, engine.Dir(s.Dir)); files != nil {
+			s.Logbook.Alert("store", files[0]+" is damaged; the engine is restarted, and the store is then mended")
+			e.Kill()
+			s.MetDamage()
+		}
+		pace.Sleep(ctx, 100*time.Since(began))
+	}
+}
+
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -39,7 +39,7 @@ type Storage struct {
 	Follower *derive.Follower
 	pool     store.Pool
 	// The embedded engine's files are due for a check.
-	started, damaged chan struct{}
+	started, damaged, slow chan struct{}
 }
 
 // Check fails for what no retry can mend.
@@ -54,7 +54,7 @@ func Check(server config.ClickHouse) (err error) {
 
 // New returns a storage that does nothing until Attach runs, and its sink and follower do.
 func New(o Options) *Storage {
-	s := &Storage{Options: o, started: make(chan struct{}, 1), damaged: make(chan struct{}, 1)}
+	s := &Storage{Options: o, started: make(chan struct{}, 1), damaged: make(chan struct{}, 1), slow: make(chan struct{}, 1)}
 	s.Follower = derive.NewFollower(&s.pool, s.Scope(), o.Log)
 	sink := clickhouse.Options{
 		Ledger: o.Logbook.Ledger, Store: &s.pool, Dir: o.Dir, Host: o.Logbook.Host, Scope: s.Scope(), Log: o.Log,
@@ -116,6 +116,7 @@ func (s *Storage) runEmbedded(ctx context.Context, options engine.Options) error
 	err := engine.Supervise(ctx, options, func(e engine.Endpoint) {
 		ctx, cancel := context.WithCancel(ctx)
 		giveUp = cancel
+		attaching.Go(func() { s.unstick(ctx, e) })
 		attaching.Go(func() {
 			// At its start the engine drops, in silence, the parts that it finds broken.
 			s.Sink.Recheck()

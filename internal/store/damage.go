@@ -32,7 +32,16 @@ func Damaged(err error) bool { return slices.Contains(damageCodes, Code(err)) }
 // A Watcher looks after the embedded engine's files.
 type Watcher interface {
 	MetDamage() // a statement has; it must not block
+	Slow()      // a statement is, which damage could explain; it must not block
 	Redefined() // tables have been made, changed or dropped
+}
+
+// timed tells the watcher if stop is not called soon.
+func (db *DB) timed() (stop func() bool) {
+	if db.watcher == nil {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(2*time.Second, db.watcher.Slow).Stop
 }
 
 // notice passes an error on, once the watcher has been told of any damage.

@@ -115,6 +115,7 @@ func (db *DB) exec(ctx context.Context, settings clickhouse.Settings, f fragment
 	if err != nil {
 		return err
 	}
+	defer db.timed()()
 	return db.notice(db.Exec(running, text))
 }
 
@@ -124,6 +125,7 @@ func (db *DB) scan(ctx context.Context, settings clickhouse.Settings, f fragment
 	if err != nil {
 		return err
 	}
+	defer db.timed()()
 	rows, err := db.Query(running, text)
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)

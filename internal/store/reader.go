@@ -155,7 +155,8 @@ func Explain(err error, auditor bool) error {
 	} else if Damaged(err) {
 		remedy = "; a file of the store may be damaged, which the embedded engine's collector mends or records, so try again soon"
 	}
-	return errors.New(strings.Replace(err.Error(), e.Error(), "ClickHouse: "+e.Message, 1) + remedy)
+	message, _, _ := strings.Cut(e.Message, ", Stack trace")
+	return errors.New(strings.Replace(err.Error(), e.Error(), "ClickHouse: "+message, 1) + remedy)
 }
 
 // object returns stored JSON. What was altered into something else is returned as text in an object.

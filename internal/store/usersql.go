@@ -27,6 +27,7 @@ func (p *plan) ownSQL(ctx context.Context, out *answer) error {
 	if err != nil {
 		return err
 	}
+	defer p.Auditors.timed()()
 	rows, err := p.Auditors.Query(ctx, out.Text)
 	if err != nil {
 		return err

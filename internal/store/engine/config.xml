@@ -56,8 +56,6 @@
     <!-- Totals would make each small insert several times as many files. -->
     <materialize_projections_on_insert>0</materialize_projections_on_insert>
     <materialize_projections_on_merge>1</materialize_projections_on_merge>
-    <!-- On a wrong checksum the engine tries flipping each bit of the block, and cannot be stopped: seconds at this size, and many minutes at the default. -->
-    <max_compress_block_size>131072</max_compress_block_size>
     <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
     <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
     <vertical_merge_algorithm_min_bytes_to_activate>{{.Share 32}}</vertical_merge_algorithm_min_bytes_to_activate>

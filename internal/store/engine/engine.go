@@ -40,6 +40,7 @@ type Endpoint struct {
 	Addr                       string
 	AdminUser, AdminPassword   string
 	ReaderUser, ReaderPassword string
+	Kill                       func() // ends the run at once
 }
 
 // Admin returns the options that connect as the admin.

@@ -92,6 +92,7 @@ func Start(ctx context.Context, o Options, l Listener) (*Process, error) {
 		},
 		done: make(chan struct{}),
 	}
+	p.Endpoint.Kill = p.Kill
 	started := make(chan error)
 	go func() {
 		// Pdeathsig fires when the starting thread ends, so this one lives as long as the child.
