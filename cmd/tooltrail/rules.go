@@ -17,6 +17,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/analysis/rules"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/redact"
 
 	"github.com/tooltrail/tooltrail/internal/call"
 
@@ -44,7 +45,15 @@ func (a *app) rules(cmd *cobra.Command, files ...string) (*rules.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rules.Load(settings.Rules, p.Config, files...)
+	redactor, err := redact.New(settings.Redact.Options())
+	if err != nil {
+		return nil, err
+	}
+	set, err := rules.Load(settings.Rules, p.Config, files...)
+	if err != nil {
+		return nil, err
+	}
+	return set.WithPrivate(redactor.Private), nil
 }
 
 func rulesListCommand(a *app) *cobra.Command {

@@ -63,7 +63,7 @@ func (c *Ingest) Configure(settings config.Config) error {
 		return err
 	}
 	c.pipeline.Store(&pipeline{
-		Cleaner: cleaner, settings: settings, rules: set, drafts: c.drafts, turns: c.turns, seed: maphash.MakeSeed(),
+		Cleaner: cleaner, settings: settings, rules: set.WithPrivate(cleaner.Redactor.Private), drafts: c.drafts, turns: c.turns, seed: maphash.MakeSeed(),
 		reviews:  recent.New[reviewKey, *review](2 << 20),
 		inputs:   recent.New[uint64, witness](4 << 10),
 		sessions: recent.New[uint64, struct{}](4 << 10),

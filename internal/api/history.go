@@ -49,7 +49,7 @@ func WriteAnswer(ctx context.Context, w http.ResponseWriter, source history.Sour
 	if err != nil && !started {
 		return err
 	}
-	last := ending{End: history.End{Next: end.Next, LagSeconds: lacking.LagSeconds, Notice: cmp.Or(end.Notice, lacking.Notice)}}
+	last := ending{End: history.End{Next: end.Next, LagSeconds: lacking.LagSeconds, Notice: history.Notices(lacking.Notice, end.Notice)}}
 	if err != nil {
 		last.Error = err.Error()
 	}

@@ -15,7 +15,7 @@ func (c Client) Digest(ctx context.Context, f Filter) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	secrets, _, err := c.Secrets(ctx, f, 0)
+	secrets, searched, err := c.Secrets(ctx, f, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +44,14 @@ func (c Client) Digest(ctx context.Context, f Filter) ([]string, error) {
 		}
 		return strings.Join(parts, ", ")
 	}
+	toRotate := fmt.Sprint(len(secrets))
+	if searched.Notice != "" { // which may quote ids that a user chose
+		toRotate += " (the search is incomplete; `tooltrail secrets` says where)"
+	}
 	return []string{
 		fmt.Sprintf("Calls: %d (%d failed, %d denied). Sessions: %d.", total.Calls, total.Failed, total.Denied, len(sessions)),
 		"By user: " + top(groups[1]) + ".",
 		"Flagged: " + top(groups[2]) + ". By rule: " + top(groups[3]) + ".",
-		fmt.Sprintf("Secrets to rotate: %d. Calls that hooks missed: %d. Gaps and unclean stops: %d.", len(secrets), coverage.Missed, len(gaps)),
+		fmt.Sprintf("Secrets to rotate: %s. Calls that hooks missed: %d. Gaps and unclean stops: %d.", toRotate, coverage.Missed, len(gaps)),
 	}, err
 }

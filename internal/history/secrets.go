@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 )
@@ -38,7 +39,7 @@ func (s Secret) Filter() string { return cmp.Or(s.Fingerprint, s.Kind+":") }
 
 // Secrets returns up to limit secrets (0 for all), the last seen first. Of the
 // filter it heeds the times, User, Host, Session and Secret. The End's Notice says
-// where text was too long to be searched.
+// what was not searched.
 func (c Client) Secrets(ctx context.Context, f Filter, limit int) ([]Secret, End, error) {
 	return collect[Secret](ctx, c, Question{Topic: OfSecrets, Filter: f, Page: Page{Limit: limit}})
 }
@@ -47,4 +48,9 @@ func (c Client) Secrets(ctx context.Context, f Filter, limit int) ([]Secret, End
 func (c Client) Fingerprint(ctx context.Context, secret string) (string, error) {
 	rows, _, err := collect[string](ctx, c, Question{Topic: OfFingerprint, Text: secret})
 	return strings.Join(rows, ""), err
+}
+
+// Notices joins those that are not empty, so that none hides another.
+func Notices(notices ...string) string {
+	return strings.Join(slices.DeleteFunc(notices, func(n string) bool { return n == "" }), "; ")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -51,7 +52,7 @@ func (p *plan) secrets(ctx context.Context, out *answer) error {
 		fields("print = ''"), p.sightings(), and(sql("print = ''"), wanted), out.limit()),
 		fieldsOf(&row), out.rows(func() any { return &row }))
 	if err == nil || errors.Is(err, errEnough) {
-		err = p.unscanned(ctx, out)
+		err = errors.Join(p.unscanned(ctx, out), p.neverSearched(ctx, out))
 	}
 	return err
 }
@@ -66,9 +67,21 @@ func (p *plan) unscanned(ctx context.Context, out *answer) error {
 			FROM events PREWHERE position(more_facts, '"unscanned_bytes"') > 0 ? GROUP BY uid, session, ?)`,
 		where(p.events(), during(p.since, p.until)), occasion), &texts, &size, &latest)
 	if texts > 0 {
-		notice := fmt.Sprintf("the end of %s, %s in all, lay past limits.scan and was not searched for secrets (the latest: %s)",
-			english.Plural(int(texts), "output or prompt", "outputs or prompts"), humanize.IBytes(size), strings.Join(latest, "; "))
-		out.Notice = strings.TrimPrefix(out.Notice+"; "+notice, "; ")
+		out.Notice = history.Notices(out.Notice, fmt.Sprintf("the end of %s, %s in all, lay past limits.scan and was not searched for secrets (the latest: %s)",
+			english.Plural(int(texts), "output or prompt", "outputs or prompts"), humanize.IBytes(size), strings.Join(latest, "; ")))
+	}
+	return err
+}
+
+// neverSearched adds to the answer's notice if it covers calls of 0.1.0. Every later record of a call has more_facts.
+func (p *plan) neverSearched(ctx context.Context, out *answer) error {
+	var records uint64
+	var last time.Time
+	err := p.DB.row(ctx, sql(`SELECT count(), max(time) FROM events PREWHERE empty(more_facts) AND tool != '' ?`,
+		where(p.events(), during(p.since, p.until), ofCall)), &records, &last)
+	if records > 0 {
+		out.Notice = history.Notices(out.Notice, fmt.Sprintf("0.1.0 recorded calls up to %s UTC, and did not search files, output or prompts for secrets",
+			last.UTC().Format(time.DateTime)))
 	}
 	return err
 }

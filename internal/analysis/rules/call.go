@@ -23,6 +23,7 @@ type call struct {
 	describe.Facts
 	tool, cwd, mode string
 	input           jsontext.Value
+	private         func(kind string) bool // or nil
 
 	decoded, commands, actions ref.Val
 	statements, lasting, names ref.Val
@@ -68,7 +69,7 @@ var variables = sync.OnceValue(func() map[string]property[*call] {
 		"not_understood":  truth(func(c *call) bool { return !c.Understood() }),
 		"unsandboxed":     truth(func(c *call) bool { return c.Unsandboxed }),
 		"secret_acts":     truth(func(c *call) bool { return redact.Conceals(string(c.input)) }),
-		"has_secret":      truth(func(c *call) bool { return hasSecret(&c.Facts) }),
+		"has_secret":      truth((*call).holdsSecret),
 		"input":           {cel.MapType(cel.StringType, cel.DynType), (*call).decodedInput},
 		"commands":        {cel.ListType(commandType), (*call).commandList},
 		"actions":         {cel.ListType(commandType), (*call).actionList},
@@ -89,6 +90,11 @@ func (c *call) ResolveName(name string) (any, bool) {
 func (*call) Parent() interpreter.Activation { return nil }
 
 func hasSecret(f *describe.Facts) bool { return strings.Contains(f.Command, "[REDACTED:") }
+
+// holdsSecret does not count private data, which is removed too.
+func (c *call) holdsSecret() bool {
+	return slices.ContainsFunc(redact.Markers(c.Command), func(m redact.Marker) bool { return c.private == nil || !c.private(m.Kind) })
+}
 
 // programs come from the steps, since the stored list is bounded.
 func (c *call) programs() ref.Val {

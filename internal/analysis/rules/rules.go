@@ -56,6 +56,13 @@ type Rule struct {
 type Set struct {
 	rules []*Rule // most severe first, then by id
 	index index
+
+	private func(kind string) bool
+}
+
+// WithPrivate returns the same rules, to which markers of the private kinds are no secrets.
+func (s *Set) WithPrivate(private func(kind string) bool) *Set {
+	return &Set{s.rules, s.index, private}
 }
 
 // Rules returns every rule, disabled ones too, most severe first.
@@ -81,6 +88,7 @@ func (s *Set) Match(e *record.Event, f describe.Facts) []*Rule {
 		return nil
 	}
 	c := newCall(e, f)
+	c.private = s.private
 	var matched []*Rule
 	for _, i := range candidates {
 		if s.rules[i].matches(c) {
