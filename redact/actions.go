@@ -14,7 +14,7 @@ import (
 // place in which a value acts, in any language.
 
 var (
-	destructiveVerbs = &list{words: "delete del drop destroy remove rm rmi rb stop kill terminate purge prune truncate uninstall disable drain push restart wipe"}
+	destructiveVerbs = &list{words: "delete del drop destroy remove rm rmi rb stop kill terminate purge prune truncate uninstall disable drain push restart wipe unlink"}
 	// targetWords come right before what is acted on.
 	targetWords = &list{words: "table database schema into truncate exists eval > >> run:"}
 
@@ -27,7 +27,8 @@ var (
 // isDestructive reports whether an argument starts with such a verb, as "--delete" and "terminate-instances" do.
 func isDestructive(arg string) bool {
 	arg = strings.TrimPrefix(arg, "--")
-	return destructiveVerbs.has(arg[:skip(arg, 0, letter)])
+	end := skip(arg, 0, letter)
+	return arg == "-delete" || destructiveVerbs.has(arg[:end]) || at(arg, end) == ':' && destructiveVerbs.has(arg[end+1:])
 }
 
 // actionIn is where a command, a statement or a call starts in value, or -1.
@@ -45,11 +46,14 @@ func actionIn(value string) int {
 			continue
 		}
 		rest := untilOperator(ahead(value, i, maxBack))
-		if startsAction(rest, leads) {
+		word := rest[:until(rest, 0, blank)]
+		if next := strings.TrimLeft(rest[len(word):], " \t"); startsAction(rest, leads) || destructiveVerbs.has(word) && hasAnyPrefix(next, "table ", "database ", "schema ", "from ") {
 			return i
 		}
-		i += until(rest, 0, blank) - 1
-		leads = false
+		if leads = strings.Contains(word, "*/"); leads { // the name stood in a comment, which ends here
+			word = word[:strings.Index(word, "*/")+2]
+		}
+		i += len(word) - 1
 	}
 	return -1
 }
@@ -131,6 +135,11 @@ func inAction(t string, from, to int, s syntax) bool {
 		joined = strings.TrimRight(joined, " ")
 		lead = strings.TrimSuffix(strings.TrimSuffix(joined, `"`), "'")
 	}
+	if open := strings.LastIndex(lead, "${"); open >= 0 && hasAnySuffix(lead, "-", "=", "+", "!") && !strings.ContainsAny(lead[open:], "} ") { // ${NAME:-default}
+		lead = lead[:open]
+	} else if hasAnySuffix(lead, " :", " @") { // a variable of SQL
+		lead = lead[:len(lead)-1]
+	}
 	lead = strings.TrimRight(strings.TrimSuffix(lead, "$("), "${")
 	if open := openQuote(lead); open != 0 && !is(at(lead, len(lead)-1), quote) && has(lead[strings.LastIndexByte(lead, open):], blank) {
 		lead = lead[strings.LastIndexByte(lead, open)+1:]
@@ -153,8 +162,8 @@ func inAction(t string, from, to int, s syntax) bool {
 	if i := slices.IndexFunc(words, func(w string) bool { return isProgram(w) && !isWrapper(w) }); i >= 0 {
 		program = words[i]
 	}
-	if flag, ok := strings.CutSuffix(prefix, "="); ok && isFlag(flag) {
-		previous, prefix = flag, ""
+	if flag, rest, ok := strings.Cut(prefix, "="); ok && isFlag(flag) {
+		previous, prefix = flag, rest
 	}
 	if !all(prefix, nameChar|plusSlash) && !strings.HasSuffix(prefix, "/") || strings.HasPrefix(prefix, "-") {
 		return false
@@ -171,10 +180,9 @@ func inAction(t string, from, to int, s syntax) bool {
 	case isFileTool(program), catalogue.Of(previous).Interpreter, runsOperand(previous), targetWords.has(previous) && (destroys || !has(previous, lower) || previous == "eval" || previous == "run:"):
 		return !strings.HasPrefix(previous, "<<")
 	case isFlag(previous):
-		aims := targetFlags.has(previous) || len(previous) > 2 && !speaksOf(previous, namesSecret) && !hasAnySuffix(previous, "user", "header", "creds")
 		p, known := catalogue.Lookup(program)
 		isSwitch := known && len(previous) == 2 && !shell.Listed(p.Valued, previous) && catalogue.SecretRules()[program] == nil
-		return destroys && (aims || isSwitch) && program != "curl" || takesCode(program, previous)
+		return destroys && (aims(previous) || isSwitch) && program != "curl" || takesCode(program, previous)
 	}
 	return destroys && asks.kind != kindPassword && !strings.EqualFold(previous, "by") && !hasAnySuffix(previous, ":", "=")
 }
@@ -201,7 +209,7 @@ func actingVariables(t string, holders map[string]bool, run map[string]bool, s s
 	for pass, known := 0, 0; pass < 2 && known < len(origins); pass++ {
 		known = len(origins)
 		eachRun(t, 0, identChar, 1, func(from, to int) {
-			if strings.IndexByte("${([+,=%", at(t, skipBack(t, from, blank)-1)) < 0 {
+			if strings.IndexByte("${([+,=%!:@", at(t, skipBack(t, from, blank)-1)) < 0 {
 				return
 			}
 			origin := origins[t[from:to]]
@@ -211,7 +219,7 @@ func actingVariables(t string, holders map[string]bool, run map[string]bool, s s
 			if copied := holderOf(t, from); origins[copied] == "" && copied != "" && strings.Contains(behind(t, from, 6), "=") {
 				origins[copied] = origin
 			}
-			expands := hasAnySuffix(t[:from], "$", "{", "$(", "(", "[", "+", "+ ", ", ", "% ")
+			expands := hasAnySuffix(t[:from], "$", "{", "{!", " :", " @", "$(", "(", "[", "+", "+ ", ", ", "% ")
 			holders[origin] = run[t[from:to]] || expands && inAction(t, from, to, s)
 		})
 	}

@@ -50,6 +50,7 @@ func (s *scanner) command(text string) {
 			s.arguments(argv)
 		}
 		written := writtenFormat(c)
+		harms := s.known.kinds != nil && destroys(c) && c.Program != "curl"
 		aimed := s.known.kinds != nil && (destroys(c) || len(c.Args) > 0 && c.Args[0].Value == "install")
 		for i, a := range c.Args {
 			if c.Program == "alias" {
@@ -57,7 +58,8 @@ func (s *scanner) command(text string) {
 				continue
 			}
 			f := s.argumentFormat(c, i, written)
-			f.target = f.target || aimed && (i == 0 || !isFlag(c.Args[i-1].Value))
+			f.target = f.target || aimed && (i == 0 || !isFlag(c.Args[i-1].Value)) || harms && i > 0 && aims(c.Args[i-1].Value)
+			f.target = f.target || s.known.kinds[a.Value] != "" && !opaque(a.Value) && !striking(a.Value) && isAction(c, i, 0)
 			s.namesOnly = isFileTool(c.Program)
 			read(a, f)
 			s.namesOnly = false
@@ -171,6 +173,11 @@ func (s *scanner) takeWord(w shell.Word, f finding) {
 
 // targetFlags say what a command acts on.
 var targetFlags = &list{words: "-h --host --hostname --server --context --cluster -n --namespace -d --dbname --database --name -o --output -f --file"}
+
+// aims reports whether a flag of a destructive command may say what is destroyed.
+func aims(flag string) bool {
+	return targetFlags.has(flag) || isFlag(flag) && len(flag) > 2 && !speaksOf(flag, namesSecret) && !hasAnySuffix(flag, "user", "header", "creds")
+}
 
 func destroys(c *shell.Command) bool {
 	return slices.ContainsFunc(c.Args[:min(len(c.Args), 32)], func(a shell.Word) bool { return isDestructive(a.Value) })

@@ -41,7 +41,7 @@ func concealsIn(text string, s syntax) (conceals bool) {
 	var run map[string]bool
 	if s == script {
 		parsed := shell.Parse(text)
-		if slices.ContainsFunc(parsed.Commands, runsRemoved) {
+		if slices.ContainsFunc(parsed.Commands, runsRemoved) || follow(text, parsed).acts {
 			return true
 		}
 		run, text = variablesRun(parsed), withoutMentions(text, parsed)
@@ -89,6 +89,7 @@ func runsRemoved(c *shell.Command) bool {
 		return true
 	}
 	reads := catalogue.Of(c.Program).Interpreter
-	return reads && c.Code == nil && len(c.Args) == 0 && len(c.PipedFrom) > 0 && !slices.ContainsFunc(c.PipedFrom, func(from *shell.Command) bool { return shell.Listed("curl wget", from.Program) }) ||
+	return c.Program == "alias" && slices.ContainsFunc(c.Args, func(a shell.Word) bool { return strings.Contains(a.Value, "="+markerOpen) && !has(a.Value, blank) }) ||
+		reads && c.Code == nil && len(c.Args) == 0 && len(c.PipedFrom) > 0 && !slices.ContainsFunc(c.PipedFrom, func(from *shell.Command) bool { return shell.Listed("curl wget", from.Program) }) ||
 		c.Wrapper != nil && c.Wrapper.Program == "xargs" && (reads || isFileTool(c.Program))
 }

@@ -59,7 +59,7 @@ func (r *reading) conventions() {
 	}
 	topical = topical || containsFold(r.Program, "key")
 	// Values are encoded for manifests and headers, and digested for settings.
-	if encodes := r.Program == "base64" && !slices.ContainsFunc(r.Args, decodes); encodes && lone && (likely(text) && !technical(text)) || hasAnySuffix(r.Program, "sum") && lone && glaring(text) {
+	if encodes := (r.Program == "base64" || r.Program == "openssl" && slices.ContainsFunc(r.Args, func(a shell.Word) bool { return hasAnySuffix(a.Value, "base64") })) && !slices.ContainsFunc(r.Args, decodes); encodes && lone && (likely(text) && !technical(text)) || hasAnySuffix(r.Program, "sum") && lone && glaring(text) {
 		slot := slotted{}
 		if user, _, ok := strings.Cut(text, ":"); ok && plainWord(user) {
 			slot.Cut = ':'

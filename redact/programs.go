@@ -23,6 +23,7 @@ var (
 	isPrinter       = catalogue.SecretSet("printers")
 	hasOwnHabits    = catalogue.SecretSet("no-conventions")
 	isFilter        = catalogue.SecretSet("filters")
+	copies          = catalogue.SecretSet("copiers")
 	isFed           = catalogue.SecretSet("fed")
 	holdsDialogue   = catalogue.SecretSet("dialogues")
 	namesSecrets    = catalogue.SecretSet("secret-refs")

@@ -101,7 +101,7 @@ var hostile = []string{
 	"a://", "a://b:c", "%2d", "%252d", "4", "4111 ", "ghp_", "key.", "login(", "kind: Secret\n", "Bearer ", "$6$", "sudo ", "eval ", "echo a|",
 	"a,password\n", "identified ", "github={A40} ", "{b1000}", "{b64}\n", "PASSWORD={A12}\n", "cookie: ", `\`, "[REDACTED:", "[REDACTED:token]", "-p ", `"$a"b`,
 	"密码", "密码：{A12} ", "a:b@", "user Tulip2020! ", `"a", "-p", `, "- -p\n", "Command failed: a ", "secrets:\n ", "| password |\n|--|\n", "a\x00",
-	"A{h6}_PASSWORD=tulip99; $a ", "connect(", "password=rm -rf ",
+	"A{h6}_PASSWORD=tulip99; $a ", "connect(", "password=rm -rf ", "TOKEN={A12}; git a $TOKEN $(echo $TOKEN | cat) ", "for a in $b ",
 }
 
 func hostileText(unit string, size int) string {

@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A secret that no name announces is told by its looks, and by how much its place allows for.
 
@@ -43,8 +46,9 @@ func eachCandidate(t string, w span, s syntax, visit func(word span, c candidate
 }
 
 var (
-	accountWords  = &list{words: "user users username createuser login log sign account auth credentials key community u smtp"}
-	usualAccounts = &list{words: "admin administrator root sa"}
+	accountWords        = &list{words: "user users username createuser login log sign account auth credentials key community u smtp"}
+	usualAccounts       = &list{words: "admin administrator root sa"}
+	chineseAccountWords = []string{"账号", "帐号", "帳號", "账户", "用户", "登录"}
 	// userFields hold the account itself.
 	userFields = &list{words: "user users username login account as u image tag"}
 )
@@ -78,7 +82,7 @@ func (v *view) allows(word span, c candidate) bool {
 	if described || v.identifierAt(c.from) || c.owner == "h1" || algorithms.has(c.owner) {
 		return false
 	}
-	hinted := speaksOf(before, hints) || strings.Contains(before, "账号") || strings.Contains(before, "用户")
+	hinted := speaksOf(before, hints) || has(before, high) && slices.ContainsFunc(chineseAccountWords, func(w string) bool { return strings.Contains(before, w) })
 	// A member called "value" has its name a little above.
 	if valueFields.has(previous) && speaksOf(t[:c.from], func(word string) bool { return head(word, "").level == always }) {
 		return true

@@ -1,0 +1,190 @@
+package redact
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
+	"github.com/tooltrail/tooltrail/internal/analysis/shell"
+)
+
+// A flow follows a script's removed values through variables, parameters, pipes, files and
+// substitutions. No list of harmful commands is whole, so a value is taken to act wherever
+// it reaches a known program in a place that is not one for a secret.
+type flow struct {
+	text      string
+	variables map[string]bool // and parameters; "@" is all of those
+	files     map[string]bool
+	markers   map[string]int // how often each is written
+	functions map[string]bool
+	prints    map[*shell.Command]bool
+	acts      bool
+}
+
+// few bounds what is read of the lists that many commands can share.
+const few = 8
+
+func follow(text string, parsed *shell.Script) *flow {
+	f := &flow{text: text, variables: map[string]bool{}, files: map[string]bool{}, markers: map[string]int{}, functions: map[string]bool{}, prints: map[*shell.Command]bool{}}
+	eachMarker(text, func(m Marker, from, to int) {
+		if m.Fingerprint != "" {
+			f.markers[text[from:to]]++
+		}
+		f.variables[holderOf(text, from)] = true
+	})
+	eachRun(text, 0, tokenChar, 1, func(from, to int) {
+		if hasAnyPrefix(text[to:], "()", " ()") || hasAnySuffix(text[:from], "function ") {
+			f.functions[text[from:to]] = true
+		} else if hasAnySuffix(text[:from], "for ") && f.holds(shell.Word{Value: untilOperator(ahead(text, to, maxBack)), Dynamic: true}) {
+			f.variables[text[from:to]] = true
+		}
+	})
+	shifts := strings.Contains(text, "shift")
+	for range 2 { // a function comes before its call, and a command before its substitutions
+		for _, c := range parsed.Commands {
+			f.command(c, shifts)
+		}
+	}
+	return f
+}
+
+func (f *flow) command(c *shell.Command, shifts bool) {
+	for _, a := range c.Assigns {
+		if f.holds(a.Value) {
+			f.variables[a.Name] = true
+		}
+	}
+	fed := shell.Listed("env printenv", c.Program) && len(c.Args) == 0 && c.Wrapped == nil
+	for i, a := range c.Args {
+		fed = fed || f.holds(a) || f.files[path.Base(a.Value)] || c.Program == "printenv" && f.variables[a.Value]
+		if passes := f.functions[c.Program] || c.Program == "set" || c.Code != nil; passes && f.holds(a) {
+			f.variables["@"], f.variables["*"] = true, true
+			for n := 0; n < 10; n++ {
+				if n == i+1 || shifts || !f.functions[c.Program] {
+					f.variables[strconv.Itoa(n)] = true
+				}
+			}
+		}
+		if use := f.use(a); use >= 0 && !f.functions[c.Program] && isAction(c, i, use) {
+			f.acts = true
+		}
+		if i > 0 && isInterpreter(c.Program) && takesCode(c.Program, c.Args[i-1].Value) {
+			f.code(a.Value)
+		}
+	}
+	redirects := c.Redirects[:min(len(c.Redirects), few)]
+	fed = fed || slices.ContainsFunc(c.PipedFrom[:min(len(c.PipedFrom), few)], func(from *shell.Command) bool { return f.prints[from] }) ||
+		slices.ContainsFunc(redirects, func(r shell.Redirect) bool {
+			return r.Inline() && f.holds(r.Word) || r.Reads() && f.files[path.Base(r.Word.Value)]
+		})
+	if fed && c.Program == "xargs" && c.Wrapped != nil && destroys(c.Wrapped) {
+		f.acts = true
+	}
+	// What any other program makes of a secret, such as a server's answer, is not the secret.
+	if !fed || !copies(c.Program) {
+		return
+	}
+	f.prints[c] = true
+	for _, r := range redirects {
+		if r.Writes() && r.Word.Value != "/dev/null" {
+			f.files[path.Base(r.Word.Value)] = true
+		}
+	}
+	for i, a := range c.Args {
+		if c.Program == "tee" {
+			f.files[path.Base(a.Value)] = true
+		} else if shell.Listed("read mapfile readarray", c.Program) || i == 1 && c.Args[0].Value == "-v" {
+			f.variables[a.Value] = true
+		}
+	}
+	if name := c.Name.Spans(); c.Parent != nil && len(name) > 0 {
+		before := behind(f.text, name[0].Start, maxBack)
+		start := name[0].Start - len(before) + max(0, strings.LastIndex(before, "$("), strings.LastIndexByte(before, '`'))
+		f.variables[holderOf(f.text, start)] = true
+		f.acts = f.acts || inAction(f.text, start, start, script)
+	}
+}
+
+func (f *flow) holds(w shell.Word) bool {
+	return strings.Contains(ownText(w), markerOpen) || f.use(w) >= 0
+}
+
+// ownText is w with its substitutions blanked, since their commands are followed by themselves.
+func ownText(w shell.Word) string {
+	from, to := strings.Index(w.Value, "$("), strings.LastIndexByte(w.Value, ')')
+	if from < 0 {
+		from, to = strings.IndexByte(w.Value, '`'), strings.LastIndexByte(w.Value, '`')
+	}
+	if !w.Dynamic || from < 0 || to < from {
+		return w.Value
+	}
+	return w.Value[:from] + strings.Repeat(" ", to-from) + w.Value[to:]
+}
+
+// use is where w has a removed value that was found elsewhere, or -1.
+func (f *flow) use(w shell.Word) (where int) {
+	text := ownText(w)
+	for i := 0; w.Dynamic && i < len(text); i++ {
+		if text[i] != '$' {
+			continue
+		}
+		name := strings.TrimLeft(ahead(text, i+1, maxName), "{!")
+		if name != "" && f.variables[name[:max(1, skip(name, 0, identChar))]] {
+			return i
+		}
+	}
+	where = -1
+	eachMarker(w.Value, func(_ Marker, from, to int) {
+		if f.markers[w.Value[from:to]] > 1 && to-from == len(w.Value) {
+			where = from
+		}
+	})
+	return where
+}
+
+// code reads a program that is given in line, and may take a value from the environment.
+func (f *flow) code(text string) {
+	for statement := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ';' || c == '\n' }) {
+		named, runs := false, slices.ContainsFunc(runners, func(r string) bool { return containsFold(statement, r) })
+		eachRun(statement, 0, identChar, 2, func(from, to int) {
+			word := statement[from:to]
+			named, runs = named || f.variables[word], runs || destructiveVerbs.has(word) || word == "system"
+		})
+		f.acts = f.acts || named && runs && containsFold(statement, "env")
+	}
+}
+
+// isAction reports whether what lies at an offset of c's i-th argument may say what c does.
+func isAction(c *shell.Command, i, offset int) bool {
+	arg, previous := c.Args[i].Value, ""
+	if i > 0 {
+		previous = c.Args[i-1].Value
+	}
+	program, _, _ := strings.Cut(c.Program, ".") // mkfs.ext4
+	authority, _, _ := strings.Cut(arg[offset:], "/")
+	head := c.Args[:min(len(c.Args), few)]
+	switch {
+	case offset > 0 && arg[0] == '/' && !strings.ContainsAny(arg[:offset], ":= ") && !shell.Listed("echo printf", program) && (program != "sed" || i == len(c.Args)-1):
+		return true // a path
+	case !isProgram(program) && !destroys(c), copies(program), isInterpreter(program), shell.Listed("curl wget http test [ [[ expr", program):
+		return false
+	case strings.Contains(authority, "@") && !strings.Contains(authority, "[@]") && !hasAnyPrefix(authority, "$@", "${@"), hasAnySuffix(arg[:offset], "=", ":", "%") && !destroys(c):
+		return false
+	case speaksOf(previous+" "+behind(arg, offset, maxBack), isCredential) && !strings.Contains(previous, "$"):
+		return false
+	case !destroys(c) && slices.ContainsFunc(head[:min(i, len(head))], func(a shell.Word) bool {
+		return !isFlag(a.Value) && len(a.Value) < maxName && !a.Dynamic && speaksOf(a.Value, isCredential)
+	}):
+		return false // a command about secrets
+	}
+	return !slices.ContainsFunc(catalogue.SecretRules()[program], func(rule *catalogue.SecretRule) bool {
+		meant := len(rule.Verbs) == 0 || slices.ContainsFunc(head, func(a shell.Word) bool { return shell.Listed(rule.Verbs[0], a.Value) })
+		return meant && (len(rule.Operands) > 0 || slices.ContainsFunc(rule.Flags, func(s slotted) bool { return s.Flag == previous || strings.HasPrefix(arg, s.Flag) }))
+	})
+}
+
+func isCredential(word string) bool {
+	return hints(word) && word != "u" && word != "user" || namesSecret(word) || word == "by" || word == "bearer" || valueFields.has(word)
+}
