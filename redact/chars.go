@@ -116,19 +116,15 @@ func hasFold(text string, i int, word string) bool {
 
 func containsFold(text, word string) bool {
 	for i := 0; i+len(word) <= len(text); i++ {
-		if toLower(text[i]) == word[0] && hasFold(text, i, word) {
+		if text[i]|0x20 == word[0]|0x20 && hasFold(text, i, word) {
 			return true
 		}
 	}
 	return false
 }
 
-func toLower(c byte) byte {
-	if is(c, upper) {
-		return c + 'a' - 'A'
-	}
-	return c
-}
+// toLower has no branch, which would often be mispredicted.
+func toLower(c byte) byte { return c + byte(classes[c]&upper/upper)*('a'-'A') }
 
 // fold is the letters and digits of name, in lower case.
 func fold(name string) string {
@@ -147,6 +143,7 @@ type list struct {
 	words string
 	once  sync.Once
 	set   map[string]bool
+	sizes [32]uint32 // a bit for the size of each word, by its first letter; most look-ups end there
 }
 
 // has ignores case.
@@ -155,10 +152,11 @@ func (l *list) has(word string) bool {
 		l.set = make(map[string]bool, len(l.words)/6)
 		for w := range strings.FieldsSeq(l.words) {
 			l.set[w] = true
+			l.sizes[w[0]%32] |= 1 << (len(w) % 32)
 		}
 	})
 	var buf [32]byte
-	if len(word) > len(buf) {
+	if word == "" || len(word) > len(buf) || l.sizes[word[0]%32]>>(len(word)%32)&1 == 0 {
 		return false
 	}
 	for i := range len(word) {

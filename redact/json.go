@@ -145,7 +145,8 @@ func fieldName(text string) string {
 // nameMeaning classifies a member's name, which is most often nothing special.
 func (s *scanner) nameMeaning(name string) meaning {
 	switch name {
-	case "command", "description", "file_path", "content", "old_string", "new_string", "pattern", "path", "status", "id", "type", "text", "prompt":
+	case "command", "description", "file_path", "content", "old_string", "new_string", "pattern", "path", "status", "id", "type", "text", "prompt",
+		"tool_name", "tool_input", "tool_response", "stdout", "stderr", "activeForm", "priority", "todos", "limit", "offset", "timeout", "output_mode":
 		if len(s.keys) == 0 {
 			return meaning{}
 		}

@@ -16,8 +16,8 @@ type candidate struct {
 
 // eachCandidate visits those in a part of t. In code they are strings.
 func eachCandidate(t string, w span, s syntax, visit func(word span, c candidate)) {
-	eachRun(t[:w.to], w.from, nameChar|plusSlash|symbol, 7, func(from, to int) {
-		if to-from > maxBack || s == code && !is(at(t, from-1), quote) || !has(t[from:to], digit) && (to-from < 12 || oddness(behind(t, to, 12)) < 45) {
+	eachMixedWord(t[:w.to], w.from, s, func(from, to int) {
+		if to-from < 7 || to-from > maxBack || !has(t[from:to], digit) && (to-from < 12 || oddness(behind(t, to, 12)) < 45) {
 			return
 		}
 		c := candidate{span: span{from, to}}
@@ -43,6 +43,24 @@ func eachCandidate(t string, w span, s syntax, visit func(word span, c candidate
 			visit(span{from, to}, c)
 		}
 	})
+}
+
+// eachMixedWord visits the words that are long or have a digit, or in code those after a quote. Most words are neither.
+func eachMixedWord(t string, from int, s syntax, visit func(from, to int)) {
+	const wordChar = nameChar | plusSlash | symbol
+	if s == code {
+		for i := until(t, from, quote); i < len(t); i = until(t, i+1, quote) {
+			visit(i+1, skip(t, i+1, wordChar))
+		}
+		return
+	}
+	eachRun(t, from, wordChar, 12, visit)
+	for i := until(t, from, digit); i < len(t); i = until(t, i, digit) {
+		start := skipBack(t, i, wordChar)
+		if i = skip(t, i, wordChar); i-start < 12 {
+			visit(start, i)
+		}
+	}
 }
 
 var (
