@@ -30,3 +30,16 @@ func TestAPatchKeepsOutOfAJournalWithoutContent(t *testing.T) {
 	s.Start()
 	await(t, s, "SELECT JSONExtractString(more_content, 'patch', 'edits', 1, 'old_string') AS v FROM events WHERE tool != ''", "the old words\n")
 }
+
+func TestAnErasedScriptIsNotFollowed(t *testing.T) {
+	s := ct.Serve(t)
+	for _, session := range []string{"erased", "kept"} {
+		s.Hook(ct.Bash(session, "write-"+session, "echo private-tool > go.sh").OK()...)
+	}
+	s.Run("erase", "--event", "write-erased", "--reason", "a request", "--yes")
+	for _, session := range []string{"erased", "kept"} {
+		s.Hook(ct.Bash(session, "run-"+session, "sh go.sh").OK()...)
+	}
+	await(t, s, "SELECT arrayStringConcat(arraySort(groupArray(concat(session, toString(programs))))) AS v FROM calls WHERE tool_use_id LIKE 'run-%'",
+		"erased['sh']kept['sh','private-tool']")
+}

@@ -58,9 +58,13 @@ type Ingest struct {
 
 // New returns an ingest whose sources do nothing until they are run.
 func New(o Options, settings config.Config) (*Ingest, error) {
-	c := &Ingest{Options: o, quotas: newQuotas(settings.Limits), drain: spool.NewDrain(o.Places.Spool), drafts: drafts.New(), turns: newTurns()}
+	c := &Ingest{Options: o, quotas: newQuotas(settings.Limits), drain: spool.NewDrain(o.Places.Spool), turns: newTurns()}
+	c.drafts = drafts.New(c.isGone)
+	if err := c.Configure(settings); err != nil {
+		return nil, err
+	}
 	c.recall()
-	return c, c.Configure(settings)
+	return c, nil
 }
 
 // Settings returns those in force.

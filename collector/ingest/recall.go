@@ -1,6 +1,9 @@
 package ingest
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/tooltrail/tooltrail/internal/analysis/describe"
 	"github.com/tooltrail/tooltrail/internal/record"
 )
@@ -41,4 +44,17 @@ func (c *Ingest) recallRecord(body []byte) {
 		return
 	}
 	c.drafts.Note(&r, describe.Call(&r.Event).Drafts)
+}
+
+// isGone reports whether a record's content has been erased, or is due to expire.
+func (c *Ingest) isGone(r *record.Record) bool {
+	retention := c.Settings().Retention
+	keep := time.Duration(cmp.Or(retention.Content, retention.Facts))
+	return keep > 0 && time.Since(r.Received) > keep || c.Book.Covers(r)
+}
+
+// Forget lets go of the texts that an erasure has reached.
+func (c *Ingest) Forget() {
+	c.drafts.Sweep()
+	c.pipeline.Load().reviews.Clear()
 }

@@ -69,6 +69,7 @@ func (s *Server) erase(w http.ResponseWriter, r *http.Request, caller api.Caller
 	if !request.Preview {
 		s.Removals.Lock()
 		defer s.Removals.Unlock()
+		defer s.Ingest.Forget()
 		if result, err = remover.Erase(r.Context(), selection, order); err != nil {
 			return err
 		}

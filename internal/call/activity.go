@@ -34,7 +34,7 @@ type Activity struct {
 	PullRequest  string   `json:"pull_request"`
 
 	// Unjudged is set for a call whose lists may lack something: it was stored by
-	// 0.1.0, was not understood, named too much, or has been erased.
+	// 0.1.0, was not understood, named too much or computed a name, or has been erased.
 	Unjudged bool `json:"unjudged"`
 }
 
@@ -96,12 +96,12 @@ func (d *deeds) fill(row *Row, named best[record.Activity]) {
 	unread := slices.Contains(row.Rules, "not-described") || a.Partial
 	row.Unjudged = (!named.set || row.Erased || unread) && (len(row.Programs) > 0 || slices.Contains([]string{"Bash", "PowerShell", "Monitor"}, row.Tool))
 	row.Unjudged = row.Unjudged || row.Erased && record.EditsFile(row.Tool)
-	row.Reach = reachOf(row)
+	row.Reach = reachOf(row, a.Folders)
 }
 
 // reachOf returns the words by which an index finds a call's commits and packages, and the
 // files that it touched without naming each: through a pattern, or a folder that it removed or staged.
-func reachOf(row *Row) string {
+func reachOf(row *Row, folders bool) string {
 	var words []string
 	for i, paths := range [][]string{row.FilesDeleted, row.FilesStaged, row.FilesRead, row.FilesWritten} {
 		for _, name := range paths {
@@ -116,14 +116,27 @@ func reachOf(row *Row) string {
 	for _, id := range row.Commits {
 		words = append(words, CommitWord(id))
 	}
-	if len(row.Commits) == 0 && row.Outcome == record.OK && slices.Contains(row.Runs, "git commit") {
+	if folders {
+		words = append(words, RemovedFolderWord)
+	}
+	ended := row.Outcome == record.OK
+	commits := slices.Contains(row.Runs, "git commit") && (ended || len(row.Programs) > 1 || slices.Contains(row.Runs, "git push")) // what failed may have come after
+	if len(row.Commits) == 0 && commits || ended && slices.ContainsFunc(row.Runs, commitsSilently) {
 		words = append(words, UnknownCommitWord)
+	}
+	if row.Pushed == "" && slices.Contains(row.Runs, "git push") {
+		words = append(words, UnknownPushWord)
 	}
 	for _, name := range row.Packages {
 		_, bare, _ := strings.Cut(name, ":")
 		words = append(words, PackageWord(name), PackageWord(bare))
 	}
 	return strings.Join(words, " ")
+}
+
+// commitsSilently reports whether a command can make commits without printing their ids.
+func commitsSilently(run string) bool {
+	return run == "git merge" || run == "git rebase" || run == "git pull" || run == "git am"
 }
 
 // FolderWord returns the word of a row's Reach that stands for a folder's path, or its last name.
@@ -135,10 +148,13 @@ func CommitWord(id string) string { return "0c" + record.Head(id, 4) }
 // PackageWord returns the word for a package's name, in any case.
 func PackageWord(name string) string { return FolderWord(strings.ToLower(name)) }
 
-// The words of a row that has a pattern for a path, and of one that made a commit whose id is not known.
+// The words of a row that has a pattern for a path, that removed what may be a folder,
+// that made a commit whose id is not known, and that pushed a branch whose name is not.
 const (
 	PatternWord       = "0rpattern"
+	RemovedFolderWord = "0rfolder"
 	UnknownCommitWord = "0cunknown"
+	UnknownPushWord   = "0cpushed"
 )
 
 // Applied reports whether a call may have done what it asked. A command that

@@ -58,7 +58,7 @@ func (c Call) Diff(stored jsontext.Value) *Diff {
 	} else if note := d.asked(c); note != "" {
 		notes = append(notes, note)
 	}
-	if d.Applied && c.Counted && (c.Tool != "NotebookEdit" || !d.Counted) { // of a cell, the client counts every line
+	if d.Applied && c.Counted {
 		d.Added, d.Removed, d.Counted = int(c.LinesAdded), int(c.LinesRemoved), true
 	}
 	d.Counted, d.Note = d.Counted && d.Applied, strings.Join(notes, "; ")
@@ -100,7 +100,7 @@ func (d *Diff) asked(c Call) (note string) {
 
 func (d *Diff) compare(hunks ...record.Hunk) {
 	for _, h := range hunks {
-		before, after := whole(h.Old), whole(h.New)
+		before, after := record.WholeLines(h.Old), record.WholeLines(h.New)
 		diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines) // the edits are its own
 		for _, hunk := range diff.Hunks {
 			if len(d.Lines) > 0 {
@@ -122,11 +122,4 @@ func (d *Diff) add(line udiff.Line) {
 		op, d.Removed = "-", d.Removed+1
 	}
 	d.Lines = append(d.Lines, DiffLine{op, strings.TrimSuffix(line.Content, "\n")})
-}
-
-func whole(lines string) string {
-	if lines == "" {
-		return ""
-	}
-	return strings.TrimSuffix(lines, "\n") + "\n"
 }

@@ -139,6 +139,22 @@ func (b *Book) Absent() bool {
 // Holds returns the holds in force.
 func (b *Book) Holds() []Hold { return b.read().Holds }
 
+// Covers reports whether an erasure reaches a record, which needs only its facts.
+func (b *Book) Covers(r *record.Record) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.covers(r)
+}
+
+func (b *Book) covers(r *record.Record) bool {
+	for i := range b.Rules {
+		if b.selected[i].Holds(r) && b.Rules[i].covers(r) {
+			return true
+		}
+	}
+	return false
+}
+
 // Admit takes the content out of the entries that an erasure covers, and passes
 // all of them to add. No erasure can begin in between.
 func (b *Book) Admit(entries []ledger.Entry, add func(...ledger.Entry) (int, error)) (int, error) {
@@ -152,12 +168,9 @@ func (b *Book) Admit(entries []ledger.Entry, add func(...ledger.Entry) (int, err
 		if r.Decode(entries[i].Body) != nil || r.Route == record.RouteCollector {
 			continue
 		}
-		for j := range b.Rules {
-			if b.selected[j].Holds(&r) && b.Rules[j].covers(&r) {
-				r.SealErased()
-				entries[i] = ledger.Seal(&r, nil)
-				break
-			}
+		if b.covers(&r) {
+			r.SealErased()
+			entries[i] = ledger.Seal(&r, nil)
 		}
 	}
 	return add(entries...)

@@ -1,7 +1,10 @@
 // Package recent remembers the latest entries of an endless stream in bounded memory.
 package recent
 
-import "sync"
+import (
+	"maps"
+	"sync"
+)
 
 // A Map keeps at least the last `budget` of cost that was put in it, and at most
 // twice that. It is safe for concurrent use.
@@ -37,6 +40,17 @@ func (m *Map[K, V]) Put(key K, value V, cost int) {
 	}
 	m.young[key] = value
 	m.cost += cost
+}
+
+// DeleteFunc forgets the entries for which doomed is true.
+func (m *Map[K, V]) DeleteFunc(doomed func(K, V) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.old, func(key K, value V) bool {
+		_, replaced := m.young[key]
+		return replaced || doomed(key, value)
+	})
+	maps.DeleteFunc(m.young, doomed)
 }
 
 // Clear forgets everything.

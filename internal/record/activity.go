@@ -1,6 +1,9 @@
 package record
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Activity is what the collector works out of a call's redacted input, beyond its Description.
 type Activity struct {
@@ -10,9 +13,10 @@ type Activity struct {
 	Staged   []string `json:"staged,omitzero"`   // the same, given to git add
 	Packages []string `json:"packages,omitzero"` // ecosystem:name
 	Scripts  []Script `json:"scripts,omitzero"`
-	Sends    bool     `json:"sends,omitzero"` // data to another machine
+	Folders  bool     `json:"folders,omitzero"` // what is deleted may be folders
+	Sends    bool     `json:"sends,omitzero"`   // data to another machine
 	Fetches  bool     `json:"fetches,omitzero"`
-	Partial  bool     `json:"partial,omitzero"` // the call was not understood, or a list had no room for more
+	Partial  bool     `json:"partial,omitzero"` // the call was not understood, changes files that it does not name, or a list had no room for more
 }
 
 // A Script is a file that a call ran, and that an earlier call of its session wrote.
@@ -59,6 +63,14 @@ type Hunk struct {
 	NewStart int    `json:"new_start,omitzero"`
 	Old      string `json:"old_string"`
 	New      string `json:"new_string"`
+}
+
+// WholeLines ends a text with a newline, unless it is empty.
+func WholeLines(lines string) string {
+	if lines == "" {
+		return ""
+	}
+	return strings.TrimSuffix(lines, "\n") + "\n"
 }
 
 // Git is the client's word on what a command did in a repository.

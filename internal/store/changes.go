@@ -2,11 +2,9 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/call"
@@ -125,71 +123,6 @@ func (p *plan) patches(ctx context.Context, rows []CallRow) (map[place]jsontext.
 		return nil
 	})
 	return found, err
-}
-
-// noteUnjudged says if the answer rests on facts that some calls lack.
-func (r *Reader) noteUnjudged(ctx context.Context, out *answer) error {
-	f := out.Filter
-	cases := doubts(out.Question)
-	if cases == nil || out.Next != "" || out.Notice != "" {
-		return nil
-	}
-	f.Runs, f.Deleted, f.Commit, f.Branch, f.Package, f.Network, f.File = nil, nil, nil, nil, nil, nil, nil
-	p, err := r.plan(ctx, f)
-	if err != nil {
-		return err
-	}
-	const most = 1000
-	// Comparing versions is the dear part, so it is done only where some version is in doubt.
-	var count, from, to uint64
-	var doubtful []fragment
-	for _, doubt := range cases {
-		if err := r.DB.row(ctx, sql("SELECT count(), min(seq), max(seq) FROM call_rows ?", where(doubt, p.whose, during(p.since, p.until))), &count, &from, &to); err != nil {
-			return err
-		}
-		if count > 0 {
-			doubtful = append(doubtful, and(doubt, sql("seq BETWEEN ? AND ?", from, to)))
-		}
-	}
-	if doubtful == nil {
-		return nil
-	}
-	err = r.DB.row(ctx, sql("SELECT count() FROM (SELECT 1 FROM ? LIMIT ?)", p.from(p.since, p.until, or(doubtful...), applied), most), &count)
-	if count > 0 {
-		out.Notice = fmt.Sprintf("%s could not be judged: stored by 0.1.0, not understood, erased, or a commit whose id git did not print; --grep searches their text",
-			english.Plural(int(count), "call", ""))
-	}
-	if count == most {
-		out.Notice = "at least " + out.Notice
-	}
-	return err
-}
-
-// doubts returns conditions for the calls that a question cannot be sure about.
-func doubts(q history.Question) (cases []fragment) {
-	f := q.Filter
-	groups := func(names ...string) bool {
-		return slices.ContainsFunc(q.Groupings, func(g history.Grouping) bool {
-			return slices.ContainsFunc(g, func(name string) bool { return slices.Contains(names, name) })
-		})
-	}
-	if !q.Topic.AboutCalls() || q.Topic == history.OfTail {
-		return nil
-	}
-	if q.Topic == history.OfChanges || len(f.Runs)+len(f.Deleted)+len(f.Commit)+len(f.Branch)+len(f.Package)+len(f.Network) > 0 ||
-		groups("runs", "deleted", "commit", "branch", "package", "network") {
-		cases = append(cases, sql("unjudged"))
-	}
-	if len(f.Network) > 0 || groups("network") {
-		cases = append(cases, sql("NOT described AND notEmpty(remotes)"))
-	}
-	if len(f.Commit) > 0 || groups("commit") {
-		cases = append(cases, inReach(call.UnknownCommitWord))
-	}
-	if len(f.File) > 0 {
-		cases = append(cases, sql("NOT described AND hasAny(programs, ['rm', 'mv', 'find', 'git', 'rsync'])"))
-	}
-	return cases
 }
 
 // isAttachment is true of the rows for files that a prompt attached. They are no calls, and only a question about files lists them.

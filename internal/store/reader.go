@@ -48,9 +48,11 @@ type answer struct {
 	history.Question
 	take   func([]byte) error
 	buffer bytes.Buffer
+	found  bool // a row has been given
 }
 
 func (a *answer) row(v any) error {
+	a.found = true
 	a.buffer.Reset()
 	if err := json.MarshalWrite(&a.buffer, v, call.Lenient); err != nil {
 		return err

@@ -81,7 +81,9 @@ type Action struct {
 type Install struct {
 	Ecosystem string
 	Pattern
-	First bool // only the first operand is one, and the rest are its arguments
+	Options string // if set, the packages are these options' values, and there is no pattern
+	Prefix  string // that the program puts before a name, as npm create does
+	First   bool   // only the first operand is one, and the rest are its arguments
 }
 
 // A Pattern describes a command line. Each part is a list of choices, in which * is any text and ? any byte.
@@ -114,7 +116,7 @@ func Lookup(name string) (p *Program, known bool) {
 			return programs[stem], true
 		}
 	}
-	if p = programs[strings.TrimRight(name, "0123456789.")]; p != nil && p.Interpreter { // python3.13
+	if p = programs[strings.TrimRight(name, "0123456789.")]; p != nil && (p.Interpreter || p.Packages != nil) { // python3.13, pip3.13
 		return p, true
 	}
 	return &unlisted, false

@@ -185,9 +185,12 @@ func (l *loader) clause(p *Program, words []string) (err error) {
 		err = l.wrapper(&w, words)
 		p.Wrappers = append(p.Wrappers, w)
 	case (key == "installs" || key == "launches") && len(words) > 0:
-		install := Install{Ecosystem: words[0], First: key == "launches"}
+		install := Install{First: key == "launches"}
+		install.Ecosystem, install.Prefix, _ = strings.Cut(words[0], ":")
 		err = l.pattern(&install.Pattern, words[1:])
 		p.Packages = append(p.Packages, install)
+	case key == "packages" && len(words) > 1:
+		p.Packages = append(p.Packages, Install{Ecosystem: words[0], Options: strings.Join(words[1:], " ")})
 	case key == Fetch, key == Send:
 		action := Action{Effect: key}
 		err = l.pattern(&action.Pattern, words)

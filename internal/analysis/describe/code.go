@@ -2,6 +2,7 @@ package describe
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
@@ -48,14 +49,18 @@ func (w *walker) readCall(s *Step, code string, at int, commands *strings.Builde
 	}
 	start := strings.LastIndexFunc(code[max(0, at-maxVerb):at], func(r rune) bool { return !isNameRune(r) }) + 1
 	name := code[max(0, at-maxVerb)+start : at]
-	if !takesSQL(name) && !takesCommand(name) && !takesFolder(name) {
+	takesFile := slices.ContainsFunc(catalogue.List("unlinking-functions"), func(call string) bool { return strings.HasSuffix(code[:at], call) })
+	if !takesFile && !takesSQL(name) && !takesCommand(name) && !takesFolder(name) {
 		return
 	}
 	words := literalsAt(code, at+1)
 	switch {
 	case len(words) == 0:
+		w.Activity.Partial = w.Activity.Partial || takesFile || takesFolder(name)
+	case takesFile:
+		commands.WriteString("rm " + quotePath(words[0]) + "\n")
 	case takesFolder(name):
-		commands.WriteString("rm -r " + strings.Replace(quoteWord(words[0]), "'~", "~'", 1) + "\n")
+		commands.WriteString("rm -r " + quotePath(words[0]) + "\n")
 	case takesCommand(name) && len(words) > 1:
 		for _, word := range words {
 			commands.WriteString(quoteWord(word) + " ")
@@ -74,6 +79,8 @@ func isNameRune(r rune) bool {
 }
 
 func quoteWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+func quotePath(text string) string { return strings.Replace(quoteWord(text), "'~", "~'", 1) }
 
 // literalsAt returns the text, or the list of texts, with which a call's arguments start.
 func literalsAt(code string, at int) (words []string) {

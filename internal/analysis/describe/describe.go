@@ -105,7 +105,12 @@ func (f *Facts) note(s *Step) {
 	}
 	for _, path := range slices.Concat(s.Deletes, s.moved) {
 		f.list(&f.Activity.Deleted, path)
+		f.Activity.Folders = f.Activity.Folders || s.folders || len(s.Clears) > 0 || strings.HasSuffix(path, "/**")
 	}
+	for _, path := range s.reverted {
+		f.list(&f.FilesWritten, path)
+	}
+	f.Activity.Partial = f.Activity.Partial || s.unnamed
 	if own := s.Writes[:s.ownWrites]; len(own) > 0 && (catalogue.Of(s.Program).Creates || s.Program == "git" && s.Verb() == "mv") {
 		for _, path := range own[min(len(s.moved), len(own)):] {
 			f.list(&f.Activity.Created, path)

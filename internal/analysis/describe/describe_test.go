@@ -2,6 +2,7 @@ package describe
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -58,7 +59,7 @@ func TestCommands(t *testing.T) {
 		{`python3 -m http.server 80; python3 run.py x; bash -x go.sh; . env.sh`, "</w/run.py </w/go.sh </w/env.sh"},
 		{`find . -name x -exec cat {} +; ls ~/.ssh`, ""},
 		{`git commit -m 'see https://a.test and cat b'; git push origin a:b; git remote add o https://b.test`, ""},
-		{`git clone -b main git@a.test:o/r.git; git -C /r checkout -- f; git fetch https://u:[REDACTED:password:ab]@B.test:8/r`, ">/r/f @a.test @b.test"},
+		{`git clone -b main git@a.test:o/r.git; git -C /r checkout -- f; git fetch https://u:[REDACTED:password:ab]@B.test:8/r`, ">/r/f/** >/r/f @a.test @b.test"},
 		{`curl -sS -H 'Referer: https://no.test' -m 5 -o out a.test/x -d @body`, "</w/body >/w/out @a.test ^/w/body"},
 		{`curl -F 'f=@a;type=x' -F n=1 http://[::1]:80/$p; wget -P d https://b.test/f.zip?x`, "</w/a >/w/d/f.zip @::1 @b.test ^/w/a"},
 		{`curl --url https://a.test -T a; curl $URL; curl file:///x`, "</w/a @a.test ^/w/a"},
@@ -248,5 +249,52 @@ func BenchmarkCall(b *testing.B) {
 				Call(e)
 			}
 		})
+	}
+}
+
+func TestChangesThatAreNotNamedAreOwnedUpTo(t *testing.T) {
+	for command, want := range map[string]string{
+		`for f in a b; do rm "$f"; done`:          "partial",
+		`rm $(cat list)`:                          "partial",
+		`git ls-files -o | xargs rm`:              "partial",
+		`grep -rl a . | xargs sed -i s/a/b/`:      "partial",
+		`find . -exec sed -i s/a/b/ {} +`:         "partial",
+		`sed -i s/a/b/ $(git ls-files)`:           "partial",
+		`echo a > "$out"`:                         "partial",
+		`cp a "$out"`:                             "partial",
+		`find "$dir" -name '*.gz' -delete`:        "partial",
+		`npm install "$name"`:                     "partial",
+		`python3 -c 'os.remove(name)'`:            "partial",
+		`cd "$X" && rm a`:                         "$X/a -$X/a partial",
+		`python3 -c 'os.remove("a")'`:             "/w/a -/w/a",
+		`f=a; rm "$f"`:                            "/w/a -/w/a",
+		`rm 'routes/$id.tsx'`:                     "/w/routes/$id.tsx -/w/routes/$id.tsx",
+		`ls | xargs grep a > /dev/null 2>&1`:      "",
+		`make | tee >(wc)`:                        "",
+		`find . -name '*.gz' -exec rm {} +`:       "-/w/**/*.gz",
+		`find . -name '*.gz' | xargs rm`:          "-/w/**/*.gz",
+		`find . -name old -exec rm -r {} +`:       "-/w/**/old folders",
+		`ls -d logs/* | xargs rm -r`:              "/w/logs/* -/w/logs/* folders",
+		`rm -r old`:                               "/w/old -/w/old folders",
+		`git clean -fd`:                           "-/w/** folders",
+		`git worktree remove ../topic`:            "-/topic folders",
+		`git reset --hard`:                        "/w/**",
+		`git checkout -- src a.go`:                "/w/src/** /w/src /w/a.go",
+		`git reset --soft HEAD~; git switch main`: "",
+	} {
+		f := Call(bash(command))
+		got := slices.Clone(f.FilesWritten)
+		for _, path := range f.Activity.Deleted {
+			got = append(got, "-"+path)
+		}
+		if f.Activity.Folders {
+			got = append(got, "folders")
+		}
+		if f.Activity.Partial {
+			got = append(got, "partial")
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: %q, want %s", command, got, want)
+		}
 	}
 }

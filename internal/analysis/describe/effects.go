@@ -68,7 +68,7 @@ func (w *walker) judge(s *Step, p *catalogue.Program) {
 	s.traffic = v.first(v.program.Traffic)
 	if len(v.program.Packages) > 0 {
 		v.read(p, s.Line())
-		w.install(v)
+		w.install(s, v)
 	}
 }
 
@@ -183,8 +183,11 @@ func (v *invocation) general() string {
 			continue
 		}
 		named = named || isNaming(o.text) && (i > 0 || !shell.Listed("logs deploy", o.text)) // which are services too
-		if len(parts) == 0 || o.loose && !service && !isSwitch(v.args[o.at-1].Value) {
+		if len(parts) == 0 || o.loose && (!service || v.isLastValue(i)) && !isSwitch(v.args[o.at-1].Value) {
 			continue
+		}
+		if service {
+			parts = unglued(parts)
 		}
 		at := slices.IndexFunc(parts, func(part string) bool { return isDestroying(part) || isDoubtful(part) })
 		if !o.loose && (isReading(o.text) || at != 0 && isReading(parts[0]) && strings.Contains(o.text, "-")) {
@@ -204,6 +207,21 @@ func (v *invocation) general() string {
 		}
 	}
 	return ""
+}
+
+// isLastValue reports whether an operand comes after a subcommand, and has no object straight after it.
+func (v *invocation) isLastValue(i int) bool {
+	return i > 0 && !v.operands[i-1].loose && (i+1 == len(v.operands) || v.operands[i+1].at > v.operands[i].at+1)
+}
+
+// unglued splits a subcommand such as deletetable. A short ending, as in deleted, makes no noun.
+func unglued(parts []string) []string {
+	for _, verb := range []string{"delete", "destroy", "purge", "remove"} {
+		if noun, found := strings.CutPrefix(parts[0], verb); found && len(parts) == 1 && len(noun) > 2 && noun != "ing" {
+			return []string{verb, noun}
+		}
+	}
+	return parts
 }
 
 func isSwitch(flag string) bool { return slices.Contains(catalogue.List("forcing"), flag) }
@@ -247,39 +265,4 @@ func verbParts(text string) (parts []string) {
 		}
 	}
 	return append(parts, strings.ToLower(text[start:]))
-}
-
-// install notes the packages that a command names, as ecosystem:name.
-func (w *walker) install(v *invocation) {
-	for i := range v.program.Packages {
-		install := &v.program.Packages[i]
-		taken, fits := v.fit(&install.Pattern)
-		if !fits {
-			continue
-		}
-		for _, o := range v.operands[taken:] {
-			if name := packageName(v.args[o.at]); name != "" {
-				w.list(&w.Activity.Packages, install.Ecosystem+":"+name)
-			}
-			if install.First {
-				break
-			}
-		}
-		return
-	}
-}
-
-// packageName takes the version from a package's name. It returns "" for a local folder or file.
-func packageName(w shell.Word) string {
-	name := w.Value
-	switch {
-	case name == "" || w.Dynamic || strings.ContainsAny(name[:1], "./~-"):
-		return ""
-	case strings.Contains(name, "://") || strings.HasPrefix(name, "github:"):
-		return name
-	}
-	if end := strings.IndexAny(name[1:], "@=<>!~[:; "); end >= 0 {
-		name = name[:end+1]
-	}
-	return name
 }

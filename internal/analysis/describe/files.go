@@ -88,6 +88,7 @@ func copyFiles(s *Step, words []shell.Word) {
 	case "mv":
 		s.write(words...)
 		s.moved = slices.Clone(s.Writes)
+		s.folders = slices.ContainsFunc(s.moved, lacksExtension)
 		if target.Value == "/dev/null" {
 			s.Deletes, s.Clears = s.moved, s.moved
 		}
@@ -108,7 +109,7 @@ func isBackup(original, duplicate string) bool {
 
 // writeInto notes the files that copying sources to target makes.
 func (s *Step) writeInto(target shell.Word, sources []shell.Word, folder bool) {
-	dir := s.file(target)
+	dir := s.target(target)
 	if dir == "" {
 		return
 	}
@@ -213,14 +214,18 @@ func git(s *Step, words []shell.Word) {
 			}
 			s.write(words...)
 			if verb == "rm" {
+				s.folders = s.options.Has("-r")
 				s.moved = s.Writes // it is still in the repository
+			} else if verb == "restore" {
+				s.revertFolders()
 			} else if verb == "mv" && len(s.Writes) > 0 {
 				s.moved = s.Writes[:len(s.Writes)-1]
+				s.folders = slices.ContainsFunc(s.moved, lacksExtension)
 			}
 		case "clean":
 			if s.Effect != "" {
 				for _, dir := range s.files(nil, orHere(words)) {
-					s.moved = append(s.moved, strings.TrimSuffix(dir, "/")+"/**")
+					s.moved = append(s.moved, below(dir))
 				}
 			}
 		case "add":
@@ -228,9 +233,16 @@ func git(s *Step, words []shell.Word) {
 				words = orHere(words)
 			}
 			s.staged = s.files(nil, words)
-		case "checkout":
-			if n := slices.IndexFunc(s.Args, func(w shell.Word) bool { return w.Value == "--" }); n >= 0 {
+		case "checkout", "reset", "switch":
+			if n := slices.IndexFunc(s.Args, func(w shell.Word) bool { return w.Value == "--" }); n >= 0 && verb == "checkout" {
 				s.write(s.Args[n+1:]...)
+				s.revertFolders()
+			} else if s.Effect != "" {
+				s.reverted = []string{below(join(s.Dir, "."))}
+			}
+		case "worktree":
+			if len(words) > 1 && words[0].Value == "remove" {
+				s.moved, s.folders = s.files(nil, words[1:]), true
 			}
 		case "apply", "am":
 			s.read(words...)
@@ -242,4 +254,21 @@ func git(s *Step, words []shell.Word) {
 			}
 		}
 	})
+}
+
+// below stands for some of the files under a folder.
+func below(dir string) string { return strings.TrimSuffix(dir, "/") + "/**" }
+
+// lacksExtension tells a folder from a file, as far as a name can.
+func lacksExtension(name string) bool {
+	return !strings.Contains(strings.TrimLeft(path.Base(name), "."), ".")
+}
+
+// revertFolders notes that git puts back the files under those of its paths that may be folders.
+func (s *Step) revertFolders() {
+	for _, name := range s.Writes {
+		if name == s.Dir || lacksExtension(name) && !strings.HasPrefix(path.Base(name), ".") {
+			s.reverted = append(s.reverted, below(name))
+		}
+	}
 }

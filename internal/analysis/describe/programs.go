@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/catalogue"
@@ -33,11 +34,14 @@ func (w *walker) describe(s *Step) {
 	if len(s.Args) > 0 && (p.Operands != "" || p.Hosts != "" || p.SQL != "" || p.Scripts != "") {
 		s.arguments(p)
 	}
+	if s.feeder() != nil && (shell.Listed("remove write copy", p.Operands) || p.InPlace != "" && s.Options().Has(p.InPlace)) {
+		s.unnamed = true
+	}
 	w.removesFor(s)
 	w.statements(s, p)
 	if s.Harmless {
 		s.Effect, s.Writes, s.Deletes, s.Clears, s.Uploads, s.moved, s.staged = "", nil, nil, nil, nil, nil, nil
-		s.Mirrors, s.Unguarded = "", false
+		s.Mirrors, s.Unguarded, s.reverted, s.unnamed = "", false, nil, false
 	}
 }
 
@@ -61,6 +65,7 @@ func (s *Step) arguments(p *catalogue.Program) {
 	if before := len(s.Reads); p.Operands != "" {
 		if readings[p.Operands](s, operands); s.options.Has(p.InPlace) {
 			s.Writes = append(s.Writes, s.Reads[before:]...)
+			s.unnamed = slices.ContainsFunc(operands, func(w shell.Word) bool { return s.isComputed(w, s.file(w)) })
 		}
 	}
 }

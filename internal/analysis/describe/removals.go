@@ -43,18 +43,23 @@ func (s *Step) startsUnset(w shell.Word) bool {
 
 // removeFound notes what "find … | xargs rm" and "ls | xargs rm" remove.
 func (s *Step) removeFound() {
-	xargs := s.Wrapper
-	for xargs != nil && xargs.Program != "xargs" {
-		xargs = xargs.Wrapper
-	}
+	xargs := s.feeder()
 	if xargs == nil || len(xargs.PipedFrom) == 0 {
 		return
 	}
 	switch from := xargs.PipedFrom[0]; {
 	case from.Program == "find":
 		s.found(from.Args)
-	case from.Program == "ls" && len(shell.Syntax{}.Parse(from.Args).Operands) == 0:
-		s.clear(join(s.Dir, "*"))
+	case from.Program == "ls":
+		listed := shell.Syntax{}.Parse(from.Args).Operands
+		if len(listed) == 0 {
+			s.clear(join(s.Dir, "*"))
+			s.unnamed = false
+		}
+		if len(listed) > 0 && !slices.ContainsFunc(listed, func(w shell.Word) bool { return !strings.Contains(w.Value, "*") }) {
+			s.unnamed = false
+			remove(s, listed)
+		}
 	}
 }
 
@@ -80,6 +85,8 @@ func (s *Step) found(args []shell.Word) {
 	if tests == 0 {
 		roots = s.files(nil, []shell.Word{shell.Literal(".", 0)})
 	}
+	s.unnamed = len(roots) == 0 || slices.ContainsFunc(args[:tests], func(w shell.Word) bool { return s.isComputed(w, s.file(w)) })
+	s.folders = s.folders || s.Program != "find" && s.Options().Has("-r -R --recursive")
 	names, chooses, spares := findTests(args[tests:])
 	for _, root := range roots {
 		switch {

@@ -27,6 +27,9 @@ type Step struct {
 
 	traffic   string   // catalogue.Fetch, catalogue.Send or ""
 	moved     []string // files that are gone from their place, other than by Deletes
+	reverted  []string // what git puts back, as dir/**
+	folders   bool     // what it moves may be folders
+	unnamed   bool     // it changes files whose names are only known when it runs
 	ownWrites int      // how many of Writes are not by redirects
 	staged    []string
 	assigned  map[string]bool // every variable that the script has set
@@ -133,8 +136,44 @@ func (s *Step) file(w shell.Word) string {
 	return join(s.Dir, name)
 }
 
-func (s *Step) read(words ...shell.Word)  { s.Reads = s.files(s.Reads, words) }
-func (s *Step) write(words ...shell.Word) { s.Writes = s.files(s.Writes, words) }
+func (s *Step) read(words ...shell.Word) { s.Reads = s.files(s.Reads, words) }
+
+func (s *Step) write(words ...shell.Word) {
+	for _, w := range words {
+		if path := s.target(w); path != "" {
+			s.Writes = append(s.Writes, path)
+		}
+	}
+}
+
+// target is file, for a word that names what is changed. It notes a name that is computed.
+func (s *Step) target(w shell.Word) string {
+	path := s.file(w)
+	s.unnamed = s.unnamed || s.isComputed(w, path)
+	return path
+}
+
+func (s *Step) isComputed(w shell.Word, path string) bool {
+	switch {
+	case strings.Contains(w.Value, "{}"):
+		return true
+	case path == "":
+		return w.Dynamic && strings.IndexAny(s.expand(w), "$`") == 0
+	case strings.HasPrefix(path, "/tmp/"):
+		return false
+	}
+	return (w.Dynamic || strings.HasPrefix(path, s.Dir) && strings.ContainsAny(s.Dir, "$`")) && strings.ContainsAny(path, "$`")
+}
+
+// feeder returns the xargs, or the like, that adds operands to the step, or nil.
+func (s *Step) feeder() *shell.Command {
+	for c := s.Wrapper; c != nil; c = c.Wrapper {
+		if slices.ContainsFunc(catalogue.Of(c.Program).Wrappers, func(w catalogue.Wrapper) bool { return w.Feeds }) {
+			return c
+		}
+	}
+	return nil
+}
 
 func (s *Step) files(list []string, words []shell.Word) []string {
 	for _, w := range words {

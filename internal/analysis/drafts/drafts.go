@@ -4,6 +4,8 @@ package drafts
 
 import (
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/analysis/describe"
 	"github.com/tooltrail/tooltrail/internal/recent"
@@ -20,6 +22,7 @@ type Memory struct {
 	// programming pushes out the scripts of a running session.
 	files [4]*recent.Map[key, *version]
 	calls *recent.Map[key, struct{}] // whose drafts have been applied
+	gone  func(*record.Record) bool
 }
 
 type key struct {
@@ -31,12 +34,38 @@ type key struct {
 
 type version struct {
 	text, by string
-	before   *version // what the file held before that call, with no before of its own
+	from     *source
+	before   atomic.Pointer[version] // what the file held before that call, with no before of its own
 }
 
-// New returns an empty memory.
-func New() *Memory {
-	m := &Memory{calls: recent.New[key, struct{}](4 << 10)}
+// A source is one of the records whose content is in a text.
+type source struct {
+	id             record.ID
+	time, received time.Time
+	route, call    string
+	earlier        *source
+	count          int // of this one and the earlier ones
+}
+
+// maxSources is how many calls may add to one text before it is too long to follow.
+const maxSources = 1000
+
+func sourceOf(r *record.Record, earlier *source) *source {
+	s := &source{id: r.ID, time: r.Time, received: r.Received, route: r.Route, call: r.ToolUseID, earlier: earlier, count: 1}
+	if earlier == nil {
+		return s
+	}
+	if earlier.id == s.id && earlier.call == s.call {
+		return earlier
+	}
+	s.count += earlier.count
+	return s
+}
+
+// New returns an empty memory. It gives out no text that came, even in part, from a
+// record for which gone is true. That is asked with the record's facts alone.
+func New(gone func(*record.Record) bool) *Memory {
+	m := &Memory{gone: gone, calls: recent.New[key, struct{}](4 << 10)}
 	for i := range m.files {
 		m.files[i] = recent.New[key, *version](budget)
 	}
@@ -58,14 +87,45 @@ func (m *Memory) part(k key) *recent.Map[key, *version] {
 
 func (m *Memory) get(k key) *version {
 	v, _ := m.part(k).Get(k)
+	if m.isGone(k, v) {
+		return nil
+	}
 	return v
 }
 
+func (m *Memory) isGone(k key, v *version) bool {
+	if v == nil {
+		return false
+	}
+	r := record.Record{UID: k.uid, Event: record.Event{Session: k.session}}
+	for s := v.from; s != nil; s = s.earlier {
+		r.ID, r.Time, r.Received, r.Route, r.ToolUseID = s.id, s.time, s.received, s.route, s.call
+		if m.gone(&r) {
+			return true
+		}
+	}
+	return false
+}
+
+// Sweep frees the texts that are gone.
+func (m *Memory) Sweep() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, part := range m.files {
+		part.DeleteFunc(func(k key, v *version) bool {
+			if v != nil && m.isGone(k, v.before.Load()) {
+				v.before.Store(nil)
+			}
+			return m.isGone(k, v)
+		})
+	}
+}
+
 func (m *Memory) put(k key, v *version) {
-	const overhead = 256
+	const overhead, perSource = 256, 128
 	cost := overhead + len(k.name)
-	for held := v; held != nil; held = held.before {
-		cost += len(held.text)
+	for held := v; held != nil; held = held.before.Load() {
+		cost += len(held.text) + perSource*held.from.count
 	}
 	m.part(k).Put(k, v, cost)
 }
@@ -73,11 +133,12 @@ func (m *Memory) put(k key, v *version) {
 // Before returns the files as they were before a record's call.
 func (m *Memory) Before(r *record.Record) describe.Earlier {
 	return func(path string) (text, writtenBy string, known bool) {
-		v := m.get(keyOf(r, path))
+		k := keyOf(r, path)
+		v, _ := m.part(k).Get(k)
 		if v != nil && r.ToolUseID != "" && v.by == r.ToolUseID {
-			v = v.before
+			v = v.before.Load()
 		}
-		if v == nil {
+		if v == nil || m.isGone(k, v) {
 			return "", "", false
 		}
 		return v.text, v.by, true
@@ -87,7 +148,7 @@ func (m *Memory) Before(r *record.Record) describe.Earlier {
 // Knows reports whether the record's session has written one of these files.
 func (m *Memory) Knows(r *record.Record, paths []string) bool {
 	for _, path := range paths {
-		if v := m.get(keyOf(r, path)); v != nil && (v.text != "" || v.before != nil) {
+		if v := m.get(keyOf(r, path)); v != nil && (v.text != "" || v.before.Load() != nil) {
 			return true
 		}
 	}
@@ -117,7 +178,7 @@ func (m *Memory) undo(r *record.Record, drafts []describe.Draft) {
 	for _, d := range drafts {
 		k := keyOf(r, d.Path)
 		if v := m.get(k); v != nil && r.ToolUseID != "" && v.by == r.ToolUseID {
-			m.put(k, v.before)
+			m.put(k, v.before.Load())
 		}
 	}
 }
@@ -125,26 +186,37 @@ func (m *Memory) undo(r *record.Record, drafts []describe.Draft) {
 func (m *Memory) apply(r *record.Record, drafts []describe.Draft) {
 	const most = 16 << 20 // bytes copied for one call
 	copied := 0
-	textOf := func(path string) string {
-		if v := m.get(keyOf(r, path)); v != nil {
-			return v.text
-		}
-		return ""
-	}
 	for _, d := range drafts {
 		k := keyOf(r, d.Path)
-		old, text := m.get(k), textOf(d.Path)
-		if copied += len(text); copied > most {
-			d = describe.Draft{New: describe.TooLong}
+		if copied > most {
+			m.put(k, &version{text: describe.TooLong, by: r.ToolUseID, from: sourceOf(r, nil)})
+			continue
 		}
-		next := &version{text: d.Apply(text, textOf), by: r.ToolUseID}
+		old := m.get(k)
+		base := old // the text that the new one starts from
+		switch d.Kind {
+		case describe.Whole:
+			base = nil
+		case describe.Copy:
+			base = m.get(keyOf(r, d.Old))
+		}
+		var text string
+		var from *source
+		if base != nil {
+			text, from = base.text, base.from
+		}
+		next := &version{text: d.Apply(text, func(string) string { return text }), by: r.ToolUseID, from: sourceOf(r, from)}
+		if next.from.count > maxSources {
+			next.text, next.from = describe.TooLong, sourceOf(r, nil)
+		}
+		copied += len(text) + next.from.count
 		switch {
 		case old == nil && next.text == "":
 			continue
 		case old != nil && old.by == r.ToolUseID:
-			next.before = old.before
+			next.before.Store(old.before.Load())
 		case old != nil:
-			next.before = &version{text: old.text, by: old.by}
+			next.before.Store(&version{text: old.text, by: old.by, from: old.from})
 		}
 		m.put(k, next)
 	}

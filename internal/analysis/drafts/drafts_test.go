@@ -72,7 +72,7 @@ func TestARunIsJudgedByWhatWasWritten(t *testing.T) {
 		}), run}, "drop-data by 0"},
 		"a late import": {[]record.Record{drop, with(write("fix.sql", "SELECT 1"), func(r *record.Record) { r.Route = record.RouteTranscript }), run}, "drop-data by 0"},
 	} {
-		m, got := New(), []string{}
+		m, got := New(never), []string{}
 		for i, r := range c.calls {
 			if r.ToolUseID == "" {
 				r.ToolUseID = fmt.Sprint(i)
@@ -96,7 +96,7 @@ func TestARunIsJudgedByWhatWasWritten(t *testing.T) {
 }
 
 func TestMemoryIsBounded(t *testing.T) {
-	m, r := New(), bash("")
+	m, r := New(never), bash("")
 	for i := range 400 {
 		r.ToolUseID = fmt.Sprint(i)
 		m.Note(&r, []describe.Draft{{Path: fmt.Sprint("/f", i%100), New: strings.Repeat("x", 500_000)}})
@@ -107,4 +107,37 @@ func TestMemoryIsBounded(t *testing.T) {
 	if r.ToolUseID = "next"; stats.HeapAlloc > 30<<20 || !m.Knows(&r, []string{"/f99"}) {
 		t.Errorf("%d bytes are held, or the last file is not among them", stats.HeapAlloc)
 	}
+}
+
+func never(*record.Record) bool { return false }
+
+func TestTextFromAnErasedCallIsForgotten(t *testing.T) {
+	erased := ""
+	m := New(func(r *record.Record) bool { return r.ToolUseID == erased })
+	for i, r := range []record.Record{
+		write("a.sh", "private-tool\n"), bash("echo ls >> a.sh"), bash("cp a.sh copy.sh; cp a.sh anew.sh"), write("anew.sh", "pwd\n"), write("other.sh", "id\n"),
+	} {
+		r.ToolUseID = fmt.Sprint(i)
+		m.Note(&r, describe.Call(&r.Event).Drafts)
+	}
+	check := func(when, want string) {
+		t.Helper()
+		var got string
+		for _, name := range []string{"a", "copy", "anew", "other"} {
+			text, _, _ := m.Before(new(bash("")))("/home/ann/shop/" + name + ".sh")
+			got += strings.Join(strings.Fields(text), " ") + ";"
+		}
+		if got != want {
+			t.Errorf("%s: %s, want %s", when, got, want)
+		}
+	}
+	check("at first", "private-tool ls;private-tool ls;pwd;id;")
+	erased = "0"
+	check("once erased", ";;pwd;id;")
+	m.Sweep()
+	erased = ""
+	check("once swept", ";;pwd;id;")
+	denied := with(write("anew.sh", "pwd\n"), func(r *record.Record) { r.ToolUseID, r.Outcome = "3", record.Denied })
+	m.Note(&denied, describe.Call(&denied.Event).Drafts)
+	check("once the rewrite is undone", ";;;id;")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -164,7 +165,18 @@ func (b *patchBuilder) cell(before, after []byte) {
 	b.counted, b.removed, b.added = true, countLines(before), countLines(after)
 	if b.fits(hunkBytes + len(before) + len(after)) {
 		b.Hunks = []record.Hunk{{Old: textOf(before, len(before)), New: textOf(after, len(after))}}
+		b.added, b.removed = changedLines(b.Hunks[0])
 	}
+}
+
+// changedLines leaves out those that a hunk has both before and after.
+func changedLines(h record.Hunk) (added, removed uint32) {
+	before, after := record.WholeLines(h.Old), record.WholeLines(h.New)
+	for _, edit := range udiff.Lines(before, after) {
+		added += uint32(strings.Count(edit.New, "\n"))
+		removed += uint32(strings.Count(before[edit.Start:edit.End], "\n"))
+	}
+	return added, removed
 }
 
 const maxCommits = 16
