@@ -56,3 +56,16 @@ func TestEveryReadingExists(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgramMayGetAllItsOperandsFromAnother(t *testing.T) {
+	for _, x := range catalogue.Examples() {
+		for _, program := range append(Call(bash(x.Command)).Programs, "rm", "shred", "sed", "mv") {
+			for _, form := range []string{"ls a/* | xargs %s", "find a | xargs %s", `find a -exec %s \;`} {
+				command := fmt.Sprintf(form, program)
+				if f := Call(bash(command)); !slices.Contains(f.Programs, program) {
+					t.Errorf("%s runs %q", command, f.Programs)
+				}
+			}
+		}
+	}
+}

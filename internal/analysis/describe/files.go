@@ -170,7 +170,14 @@ func tar(s *Step, words []shell.Word) {
 		return
 	}
 	s.write(archive)
-	s.within(dir, func() { s.read(words...) })
+	s.within(dir, func() {
+		s.read(words...)
+		if o.Has("--remove-files") {
+			for _, path := range s.files(nil, words) {
+				s.clear(path)
+			}
+		}
+	})
 }
 
 // within resolves paths against dir, if one is given, while do runs.

@@ -18,7 +18,7 @@ func remove(s *Step, words []shell.Word) {
 		return
 	}
 	s.Deletes = append(s.Deletes, s.Writes[first:]...)
-	if s.options.Has("-r -R --recursive") || !shell.Listed("rm unlink shred", s.Program) {
+	if s.Options().Has("-r -R --recursive") || !shell.Listed("rm unlink shred", s.Program) {
 		s.Clears = append(s.Clears, s.Writes[first:]...)
 		s.Unguarded = slices.ContainsFunc(words, s.startsUnset)
 		if slices.ContainsFunc(words, isRepository) && s.Dir != "" {

@@ -49,8 +49,9 @@ rules:
         c.deletes.exists(p, !p.glob("@disposable") && (c.place == "local" && p.within(project) ?
           p.glob("@project-files") || p.under(project).glob("@project-data") || c.clearsFolder(p) && p.under(project).glob("@project-folders") :
           p.glob("@valuable") || c.clearsFolder(p) && p.glob("/** ~/** !~/.*/** !~/Downloads/*/**"))))) ||
-      files_written.glob("*.{db,sqlite,sqlite3,duckdb,rdb,tfstate}") &&
-        actions.exists(c, c.program in ["truncate", ":", "true", ""] && c.writes.exists(p, p.glob("@project-files") && !p.glob("@disposable"))) ||
+      files_written.glob("*.{db,sqlite,sqlite3,duckdb,rdb,tfstate} .env .env.*") &&
+        actions.exists(c, (c.program in ["truncate", ":", "true", ""] || c.program in ["cp", "cat"] && "/dev/null" in c.args) &&
+          c.writes.exists(p, p.glob("@project-files") && !p.glob("@disposable"))) ||
       actions.exists(c, c.runs("redis-cli") && "xargs" in c.wrappers && c.verb.lowerAscii() in ["del", "unlink"])
     examples:
       match:
@@ -65,6 +66,9 @@ rules:
         - for d in ~/projects/*; do rm -rf "$d"; done
         - find ~ -name '*.docx' -exec rm {} +
         - ": > shop.db"
+        - ": > .env"
+        - cp /dev/null data/app.db
+        - tar czf /tmp/a.tgz --remove-files ~/Documents
         - rm db/production.sqlite3
         - find ~/Pictures -name '*.jpg' | xargs rm
         - rm -rf "$BUILD_ROOT"/*
