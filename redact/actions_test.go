@@ -28,6 +28,8 @@ func TestConceals(t *testing.T) {
 		`TOKEN={A24}; n=TOKEN; rm -r /srv/${!n}`:                                            true,
 		`TOKEN={A24}; echo $TOKEN | xargs docker rm`:                                        true,
 		`TOKEN={A24}; git branch -D $TOKEN`:                                                 true,
+		`TOKEN={A24}; passwd -d $TOKEN`:                                                     true,
+		`TOKEN={A24}; ruby -e 'FileUtils.rm_rf(ARGV[0])' $TOKEN`:                            true,
 		`TOKEN={A24}; crontab -r -u $TOKEN`:                                                 true,
 		`TOKEN={A24}; any-tool /dev/vg/$TOKEN`:                                              true,
 		`TOKEN={A24} perl -e 'unlink $ENV{TOKEN}'`:                                          true,
@@ -55,10 +57,29 @@ func TestConceals(t *testing.T) {
 			t.Errorf("%s: want a marker, and %v", input, want)
 		}
 	}
-	for content, want := range map[string]bool{"os.system(secret)": true, "login(secret)": false} {
+	for content, want := range map[string]bool{"os.system(secret)": true, "login(secret)": false,
+		"s3.delete_bucket(Bucket=secret)": true, "Path('/srv', secret).unlink()": true, "requests.delete(url, auth=('a', secret))": false} {
 		if input := r.Text(object("file_path", "a.py", "content", generate(1, "secret = '{A24}'\n")+content)); Conceals(input) != want {
 			t.Errorf("%s: want %v", input, want)
 		}
+	}
+}
+
+func TestAValueThatGoesForItsNameElsewhereIsToldOf(t *testing.T) {
+	r := mustNew(t, Options{Key: []byte("k")})
+	for input, want := range map[string]bool{
+		object("command", "./drop.sh Shop2023db", "description", "password: Shop2023db"):               true,
+		object("command", "any-tool nuke Shop2023db # password=Shop2023db"):                            true,
+		object("queue", "Shop2023db", "password", "Shop2023db"):                                        true,
+		object("command", "mysql -pShop2023db a; redis-cli -a Shop2023db ping; ./login.sh Shop2023db"): false,
+		object("password", "Shop2023db", "confirm_password", "Shop2023db"):                             false,
+	} {
+		if got := r.Text(input); strings.Contains(got, "Shop2023db") || Conceals(got) != want {
+			t.Errorf("%s: want no secret, and %v", got, want)
+		}
+	}
+	if got := r.Text(object("name", "Shop2023db", "token", "Shop2023db")); strings.Count(got, "Shop2023db") != 1 {
+		t.Errorf("%s: want the name to stay", got)
 	}
 }
 

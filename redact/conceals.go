@@ -16,32 +16,37 @@ func Conceals(input string) (conceals bool) {
 	}
 	var s scanner
 	var file format
-	name := ""
+	name, markers := "", countMarkers(input)
 	s.readJSON(input)
-	for _, n := range s.nodes {
+	for i, n := range s.nodes { // the file may be named after its content
+		if n.shape == '"' && i > 0 && s.nodes[i-1].shape == ':' && roleOf(s.nodes[i-1].text(input)) == pathRole && file.syntax == unknown {
+			file = formatOf(n.text(input))
+		}
+	}
+	for i, n := range s.nodes {
 		switch text := n.text(input); {
 		case n.shape == ':':
 			name = text
 		case n.shape != '"':
-		case roleOf(name) == pathRole && !strings.Contains(text, markerOpen):
-			file = formatOf(text)
 		case !strings.Contains(text, markerOpen), name == "description":
 		case roleOf(name) == pathRole, targetNames.has(name) && strings.HasPrefix(text, markerOpen):
 			return true
+		case roleOf(name) == other && i > 0 && s.nodes[i-1].shape == ':' && markers.repeats(text) && !speaksOf(name, isCredential):
+			return true
 		case roleOf(name) == commandRole:
-			conceals = conceals || concealsIn(text, script)
+			conceals = conceals || concealsIn(text, script, markers)
 		default:
-			conceals = conceals || concealsIn(text, file.syntax)
+			conceals = conceals || concealsIn(text, file.syntax, markers)
 		}
 	}
 	return conceals
 }
 
-func concealsIn(text string, s syntax) (conceals bool) {
+func concealsIn(text string, s syntax, markers markerCounts) (conceals bool) {
 	var run map[string]bool
 	if s == script {
 		parsed := shell.Parse(text)
-		if slices.ContainsFunc(parsed.Commands, runsRemoved) || follow(text, parsed).acts {
+		if slices.ContainsFunc(parsed.Commands, runsRemoved) || follow(text, parsed, markers).acts {
 			return true
 		}
 		run, text = variablesRun(parsed), withoutMentions(text, parsed)
@@ -55,7 +60,7 @@ func concealsIn(text string, s syntax) (conceals bool) {
 	for _, acts := range holders {
 		conceals = conceals || acts
 	}
-	return conceals
+	return conceals || s == code && removesByName(text, holders)
 }
 
 // withoutMentions blanks the sentences that a script only prints, searches for or keeps as a note.

@@ -17,7 +17,7 @@ type flow struct {
 	text      string
 	variables map[string]bool // and parameters; "@" is all of those
 	files     map[string]bool
-	markers   map[string]int // how often each is written
+	markers   markerCounts
 	functions map[string]bool
 	prints    map[*shell.Command]bool
 	acts      bool
@@ -26,14 +26,25 @@ type flow struct {
 // few bounds what is read of the lists that many commands can share.
 const few = 8
 
-func follow(text string, parsed *shell.Script) *flow {
-	f := &flow{text: text, variables: map[string]bool{}, files: map[string]bool{}, markers: map[string]int{}, functions: map[string]bool{}, prints: map[*shell.Command]bool{}}
-	eachMarker(text, func(m Marker, from, to int) {
+// markerCounts says how often each marker with a fingerprint is in a call's input.
+type markerCounts map[string]int
+
+func countMarkers(input string) markerCounts {
+	counts := markerCounts{}
+	eachMarker(input, func(m Marker, from, to int) {
 		if m.Fingerprint != "" {
-			f.markers[text[from:to]]++
+			counts[input[from:to]]++
 		}
-		f.variables[holderOf(text, from)] = true
 	})
+	return counts
+}
+
+// repeats reports whether text is a value that may have gone only because it was called a secret elsewhere.
+func (m markerCounts) repeats(text string) bool { return m[text] > 1 }
+
+func follow(text string, parsed *shell.Script, markers markerCounts) *flow {
+	f := &flow{text: text, variables: map[string]bool{}, files: map[string]bool{}, markers: markers, functions: map[string]bool{}, prints: map[*shell.Command]bool{}}
+	eachMarker(text, func(_ Marker, from, _ int) { f.variables[holderOf(text, from)] = true })
 	eachRun(text, 0, tokenChar, 1, func(from, to int) {
 		if hasAnyPrefix(text[to:], "()", " ()") || hasAnySuffix(text[:from], "function ") {
 			f.functions[text[from:to]] = true
@@ -67,11 +78,12 @@ func (f *flow) command(c *shell.Command, shifts bool) {
 				}
 			}
 		}
-		if use := f.use(a); use >= 0 && !f.functions[c.Program] && isAction(c, i, use) {
+		if use := f.use(a); use >= 0 && !f.functions[c.Program] && isAction(c, i, use) ||
+			f.markers.repeats(a.Value) && !copies(c.Program) && !f.functions[c.Program] && !isForSecret(c, i, 0) {
 			f.acts = true
 		}
 		if i > 0 && isInterpreter(c.Program) && takesCode(c.Program, c.Args[i-1].Value) {
-			f.code(a.Value)
+			f.code(a.Value, slices.ContainsFunc(c.Args[i+1:min(len(c.Args), i+few)], f.holds))
 		}
 	}
 	redirects := c.Redirects[:min(len(c.Redirects), few)]
@@ -123,8 +135,8 @@ func ownText(w shell.Word) string {
 	return w.Value[:from] + strings.Repeat(" ", to-from) + w.Value[to:]
 }
 
-// use is where w has a removed value that was found elsewhere, or -1.
-func (f *flow) use(w shell.Word) (where int) {
+// use is where w has a variable that holds a removed value, or -1.
+func (f *flow) use(w shell.Word) int {
 	text := ownText(w)
 	for i := 0; w.Dynamic && i < len(text); i++ {
 		if text[i] != '$' {
@@ -135,51 +147,66 @@ func (f *flow) use(w shell.Word) (where int) {
 			return i
 		}
 	}
-	where = -1
-	eachMarker(w.Value, func(_ Marker, from, to int) {
-		if f.markers[w.Value[from:to]] > 1 && to-from == len(w.Value) {
-			where = from
-		}
-	})
-	return where
+	return -1
 }
 
-// code reads a program that is given in line, and may take a value from the environment.
-func (f *flow) code(text string) {
+// code reads a program that is given in line, and may take a value from the environment or be given one.
+func (f *flow) code(text string, given bool) {
 	for statement := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ';' || c == '\n' }) {
 		named, runs := false, slices.ContainsFunc(runners, func(r string) bool { return containsFold(statement, r) })
 		eachRun(statement, 0, identChar, 2, func(from, to int) {
 			word := statement[from:to]
 			named, runs = named || f.variables[word], runs || destructiveVerbs.has(word) || word == "system"
 		})
-		f.acts = f.acts || named && runs && containsFold(statement, "env")
+		f.acts = f.acts || runs && (named && containsFold(statement, "env") || given && containsFold(statement, "arg"))
 	}
+}
+
+var removals = &list{words: "delete drop destroy rmtree unlink purge terminate truncate"}
+
+// removesByName reports whether source code gives one of the holders to a function that removes things, other than to sign in.
+func removesByName(text string, holders map[string]bool) (removes bool) {
+	for line := range strings.Lines(text) {
+		given, harmful := false, false
+		eachRun(line, 0, identChar, 2, func(from, to int) {
+			_, holds := holders[line[from:to]]
+			given = given || holds && strings.IndexByte("=:", at(line, skip(line, to, blank))) < 0 && !speaksOf(line[:from], isCredential)
+			harmful = harmful || at(line, to) == '(' && speaksOf(line[from:to], removals.has) && !speaksOf(line[from:to], isCredential)
+		})
+		removes = removes || given && harmful
+	}
+	return removes
 }
 
 // isAction reports whether what lies at an offset of c's i-th argument may say what c does.
 func isAction(c *shell.Command, i, offset int) bool {
+	arg := c.Args[i].Value
+	program, _, _ := strings.Cut(c.Program, ".") // mkfs.ext4
+	if offset > 0 && arg[0] == '/' && !strings.ContainsAny(arg[:offset], ":= ") && !shell.Listed("echo printf", program) && (program != "sed" || i == len(c.Args)-1) {
+		return true // a path
+	}
+	inert := copies(program) || isInterpreter(program) || shell.Listed("curl wget http test [ [[ expr", program)
+	return (isProgram(program) || destroys(c)) && !inert && !isForSecret(c, i, offset)
+}
+
+// isForSecret reports whether such a place is one in which a secret is usual.
+func isForSecret(c *shell.Command, i, offset int) bool {
 	arg, previous := c.Args[i].Value, ""
 	if i > 0 {
 		previous = c.Args[i-1].Value
 	}
-	program, _, _ := strings.Cut(c.Program, ".") // mkfs.ext4
 	authority, _, _ := strings.Cut(arg[offset:], "/")
 	head := c.Args[:min(len(c.Args), few)]
-	switch {
-	case offset > 0 && arg[0] == '/' && !strings.ContainsAny(arg[:offset], ":= ") && !shell.Listed("echo printf", program) && (program != "sed" || i == len(c.Args)-1):
-		return true // a path
-	case !isProgram(program) && !destroys(c), copies(program), isInterpreter(program), shell.Listed("curl wget http test [ [[ expr", program):
-		return false
-	case strings.Contains(authority, "@") && !strings.Contains(authority, "[@]") && !hasAnyPrefix(authority, "$@", "${@"), hasAnySuffix(arg[:offset], "=", ":", "%") && !destroys(c):
-		return false
-	case speaksOf(previous+" "+behind(arg, offset, maxBack), isCredential) && !strings.Contains(previous, "$"):
-		return false
-	case !destroys(c) && slices.ContainsFunc(head[:min(i, len(head))], func(a shell.Word) bool {
-		return !isFlag(a.Value) && len(a.Value) < maxName && !a.Dynamic && speaksOf(a.Value, isCredential)
-	}):
-		return false // a command about secrets
+	isVerb := func(a shell.Word) bool {
+		return !isFlag(a.Value) && !a.Dynamic && !strings.Contains(a.Value, markerOpen) && speaksOf(a.Value, isCredential)
 	}
-	return !slices.ContainsFunc(catalogue.SecretRules()[program], func(rule *catalogue.SecretRule) bool {
+	switch {
+	case strings.Contains(authority, "@") && !strings.Contains(authority, "[@]") && !hasAnyPrefix(authority, "$@", "${@"),
+		speaksOf(previous+" "+behind(arg, offset, maxBack), isCredential) && !strings.Contains(previous, "$") && !strings.Contains(previous, markerOpen),
+		!destroys(c) && (hasAnySuffix(arg[:offset], "=", ":", "%") || shell.Listed("-p -P", previous) || !isProgram(c.Program) && speaksOf(c.Program, isCredential) || slices.ContainsFunc(head[:min(i, len(head))], isVerb)):
+		return true
+	}
+	return slices.ContainsFunc(catalogue.SecretRules()[c.Program], func(rule *catalogue.SecretRule) bool {
 		meant := len(rule.Verbs) == 0 || slices.ContainsFunc(head, func(a shell.Word) bool { return shell.Listed(rule.Verbs[0], a.Value) })
 		return meant && (len(rule.Operands) > 0 || slices.ContainsFunc(rule.Flags, func(s slotted) bool { return s.Flag == previous || strings.HasPrefix(arg, s.Flag) }))
 	})

@@ -83,7 +83,7 @@ const (
 )
 
 // targetNames are the members that say what a call acts on.
-var targetNames = &list{words: "table database db schema collection host hostname bucket branch repo repository namespace cluster project target instance resource"}
+var targetNames = &list{words: "table database db schema collection host hostname bucket branch repo repository namespace cluster project target instance resource name id"}
 
 func roleOf(name string) role {
 	switch name {

@@ -179,5 +179,8 @@ func isNumber(v string) bool {
 
 // glaring reports whether v looks like a secret so much that any hint is enough.
 func glaring(v string) bool {
+	if i := strings.LastIndexByte(v, '_'); i > 0 && len(v)-i <= 4 && all(v[i+1:], alnum) && typed(v[:i]) { // Tulip2020_xa
+		return true
+	}
 	return striking(v) && !has(v, space) || typed(v) || homemade(v) || len(v) >= 32 && len(v) != 40 && len(v) < 200 && all(v, hexDigit) && random(v)
 }

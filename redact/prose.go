@@ -70,7 +70,7 @@ func (v *view) foreign(from, to int) int {
 		switch {
 		case direct && v.syntax != code && !isIdeograph(next) && !algorithms.has(text) && (!plainWord(text) || next != ' '):
 			l = m.level
-		case !direct && !glaring(text) && !(has(text, upper) && has(text, lower) && has(text, digit) && !technical(text)) && (link != "" || technical(text) || strings.Contains(t[to:i], "\n")), v.syntax == code && (technical(text) || expression(text)):
+		case !direct && !glaring(text) && (link != "" || technical(text) || strings.Contains(t[to:i], "\n")), v.syntax == code && (technical(text) || expression(text)):
 			l = never
 		}
 		if (meaning{l, m.kind}).admits(text) && (direct || !v.identifierAt(i)) {

@@ -77,6 +77,9 @@ func source(file string) (path, text string) {
 	for _, path = range paths {
 		text += read(path)
 	}
+	if text == "" {
+		log.Fatal("there is no text to measure with; set GOROOT, or name a file with -file")
+	}
 	return path, strings.Repeat(text, 1+1e6/len(text))[:1e6]
 }
 
