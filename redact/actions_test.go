@@ -30,6 +30,8 @@ func TestConceals(t *testing.T) {
 		`TOKEN={A24}; git branch -D $TOKEN`:                                                 true,
 		`TOKEN={A24}; passwd -d $TOKEN`:                                                     true,
 		`TOKEN={A24}; ruby -e 'FileUtils.rm_rf(ARGV[0])' $TOKEN`:                            true,
+		`TOKEN={A24}; any-tool allow $TOKEN`:                                                true,
+		`TOKEN={A24}; ./deploy.sh $TOKEN; any-tool -t $TOKEN`:                               false,
 		`TOKEN={A24}; crontab -r -u $TOKEN`:                                                 true,
 		`TOKEN={A24}; any-tool /dev/vg/$TOKEN`:                                              true,
 		`TOKEN={A24} perl -e 'unlink $ENV{TOKEN}'`:                                          true,

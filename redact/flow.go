@@ -78,8 +78,7 @@ func (f *flow) command(c *shell.Command, shifts bool) {
 				}
 			}
 		}
-		if use := f.use(a); use >= 0 && !f.functions[c.Program] && isAction(c, i, use) ||
-			f.markers.repeats(a.Value) && !copies(c.Program) && !f.functions[c.Program] && !isForSecret(c, i, 0) {
+		if !f.functions[c.Program] && f.steers(c, i) {
 			f.acts = true
 		}
 		if i > 0 && isInterpreter(c.Program) && takesCode(c.Program, c.Args[i-1].Value) {
@@ -117,6 +116,20 @@ func (f *flow) command(c *shell.Command, shifts bool) {
 		f.variables[holderOf(f.text, start)] = true
 		f.acts = f.acts || inAction(f.text, start, start, script)
 	}
+}
+
+// steers reports whether c's i-th argument has a removed value that may say what c does.
+func (f *flow) steers(c *shell.Command, i int) bool {
+	if f.markers.repeats(c.Args[i].Value) {
+		return !copies(c.Program) && !isForSecret(c, i, 0)
+	}
+	use := f.use(c.Args[i])
+	if use < 0 {
+		return false
+	}
+	// A script is often given a secret by position, but an installed program seldom.
+	unlisted := !isProgram(c.Program) && !isInert(c.Program) && all(c.Name.Value, tokenChar) && (i == 0 || !isFlag(c.Args[i-1].Value))
+	return isAction(c, i, use) || unlisted && !isForSecret(c, i, use)
 }
 
 func (f *flow) holds(w shell.Word) bool {
@@ -185,8 +198,12 @@ func isAction(c *shell.Command, i, offset int) bool {
 	if offset > 0 && arg[0] == '/' && !strings.ContainsAny(arg[:offset], ":= ") && !shell.Listed("echo printf", program) && (program != "sed" || i == len(c.Args)-1) {
 		return true // a path
 	}
-	inert := copies(program) || isInterpreter(program) || shell.Listed("curl wget http test [ [[ expr", program)
-	return (isProgram(program) || destroys(c)) && !inert && !isForSecret(c, i, offset)
+	return (isProgram(program) || destroys(c)) && !isInert(program) && !isForSecret(c, i, offset)
+}
+
+// isInert reports whether a program only compares its arguments, or hands them on.
+func isInert(program string) bool {
+	return copies(program) || isInterpreter(program) || shell.Listed("curl wget http test [ [[ expr set", program)
 }
 
 // isForSecret reports whether such a place is one in which a secret is usual.
