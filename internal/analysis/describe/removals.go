@@ -47,10 +47,10 @@ func (s *Step) removeFound() {
 	if xargs == nil || len(xargs.PipedFrom) == 0 {
 		return
 	}
-	switch from := xargs.PipedFrom[0]; {
-	case from.Program == "find":
+	switch from := xargs.PipedFrom[0]; from.Program {
+	case "find":
 		s.found(from.Args)
-	case from.Program == "ls":
+	case "ls":
 		listed := shell.Syntax{}.Parse(from.Args).Operands
 		if len(listed) == 0 {
 			s.clear(join(s.Dir, "*"))

@@ -130,7 +130,7 @@ func (s scope) unwrap(c *Command, w *catalogue.Wrapper, syntax Syntax, rest []Wo
 		s.code(c, code)
 		return c
 	}
-	rest = commandOf(w, rest, operands)
+	rest = commandOf(c.Program, w, rest, operands)
 	c.Args = c.Args[:len(c.Args)-len(rest)]
 	for w.Assigns && len(rest) > 0 {
 		assign, ok := assignment(rest[0])
@@ -165,7 +165,7 @@ func (s scope) unwrap(c *Command, w *catalogue.Wrapper, syntax Syntax, rest []Wo
 }
 
 // commandOf returns the end of args that is a command. The operands are those after the wrapper's own.
-func commandOf(w *catalogue.Wrapper, args, operands []Word) []Word {
+func commandOf(program string, w *catalogue.Wrapper, args, operands []Word) []Word {
 	after := func(list string, within []Word) []Word {
 		at := slices.IndexFunc(within, func(a Word) bool { return Listed(list, a.Value) })
 		if at < 0 {
@@ -178,7 +178,7 @@ func commandOf(w *catalogue.Wrapper, args, operands []Word) []Word {
 		return nil
 	case w.Dashes:
 		return after("--", args)
-	case w.Module != "" && len(w.Verbs) == 0: // after a script's name, options are the script's
+	case w.Module != "" && catalogue.Of(program).Interpreter: // after a script's name, options are the script's
 		return after(w.Module, args[:len(args)-len(operands)])
 	case w.Module != "":
 		return after(w.Module, args)
