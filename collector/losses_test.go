@@ -168,7 +168,7 @@ func TestADamagedBlockHangsNothing(t *testing.T) {
 	for n := range 1500 {
 		random := make([]byte, 200)
 		rand.Read(random)
-		payloads = append(payloads, ct.Bash(fmt.Sprint("s", n%2), fmt.Sprint("toolu_", n), fmt.Sprint("echo ", random)).Post("done"))
+		payloads = append(payloads, ct.Bash(fmt.Sprint("s", n%2), fmt.Sprint("toolu_", n), fmt.Sprintf("echo %d", random)).Post("done"))
 	}
 	s.Import(payloads...)
 	s.Run("verify")
